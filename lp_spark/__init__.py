@@ -1,0 +1,1 @@
+"""Link prediction on Apache Spark."""
