@@ -1,0 +1,6 @@
+"""Seeded, realistic networks, generated on Spark for the demo, the tests and the benchmarks."""
+
+from lp_spark.synthetic.activity import social_network
+from lp_spark.synthetic.links import friendships
+
+__all__ = ["friendships", "social_network"]
