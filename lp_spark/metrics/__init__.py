@@ -1,0 +1,1 @@
+"""Figures from scores, labels and rank counts. Nothing here knows of graphs or of Spark."""
