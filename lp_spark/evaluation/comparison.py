@@ -1,0 +1,112 @@
+"""Several measures, judged on the same held-out links of one relation."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lp_spark.evaluation.scorecard import Scorecard
+from lp_spark.metrics.bootstrap import Estimate
+
+
+@dataclass
+class Protocol:
+    """How the measures were judged: as facts for programs, and in plain words."""
+
+    headline: str  # the figure that decides between measures
+    chance: float  # what random guessing would score on it
+    facts: dict[str, Any] = field(default_factory=dict)
+    words: list[str] = field(default_factory=list)
+
+    def record(self, sentence: str, **facts: Any) -> None:
+        self.words.append(sentence)
+        self.facts |= facts
+
+
+@dataclass
+class Comparison:
+    target: str
+    protocol: Protocol
+    scorecards: list[Scorecard]
+    skipped: dict[str, str] = field(default_factory=dict)  # why a measure did not apply
+
+    @property
+    def ranked(self) -> list[Scorecard]:
+        return sorted(self.scorecards, key=lambda card: -self.headline(card).value)
+
+    def headline(self, card: Scorecard) -> Estimate:
+        return card.figures[self.protocol.headline]
+
+    def lead_over(self, card: Scorecard) -> Estimate:
+        """How far the best measure is ahead of this one."""
+        return self.headline(self.ranked[0]) - self.headline(card)
+
+    def level_with_best(self) -> list[Scorecard]:
+        """The other measures that these test links cannot tell from the best."""
+        return [card for card in self.ranked[1:] if self.lead_over(card).interval[0] <= 0]
+
+    def beats_chance(self) -> bool:
+        return self.headline(self.ranked[0]).interval[0] > self.protocol.chance + 1e-9
+
+    def overlap(self) -> dict[str, dict[str, float]]:
+        """For two measures, the share of the first one's best pairs that the second has too."""
+        best = {card.measure: card.best_pairs for card in self.ranked}
+        listed = {name: pairs for name, pairs in best.items() if pairs is not None and len(pairs)}
+        return {
+            name: {other: float(np.isin(own, theirs).mean()) for other, theirs in listed.items()}
+            for name, own in listed.items()
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        best, *others = self.ranked
+        cards = {card.measure: card for card in self.scorecards}
+        protocol = self.protocol
+        return {
+            "protocol": {
+                "target": self.target,
+                "headline": protocol.headline,
+                **protocol.facts,
+                "description": protocol.words,
+                "skipped": self.skipped,
+            },
+            "results": {
+                name: {metric: figure.value for metric, figure in card.figures.items()}
+                | {"seconds": card.seconds}
+                for name, card in cards.items()
+            },
+            "best": best.measure,
+            "intervals": {
+                name: {metric: figure.interval for metric, figure in card.figures.items()}
+                for name, card in cards.items()
+            },
+            "lead_of_best": {
+                card.measure: {
+                    metric: _with_interval(best.figures[metric] - figure)
+                    for metric, figure in card.figures.items()
+                    if metric in best.figures
+                }
+                for card in others
+            },
+            "overlap": self.overlap(),
+            "details": {name: _details(card) for name, card in cards.items()},
+        }
+
+
+def _with_interval(estimate: Estimate) -> dict[str, Any]:
+    return {"value": estimate.value, "interval": estimate.interval}
+
+
+def _details(card: Scorecard) -> dict[str, Any]:
+    confusion = card.confusion and vars(card.confusion)
+    if confusion and not np.isfinite(confusion["threshold"]):
+        confusion = confusion | {"threshold": None}  # any pair with a score; JSON has no infinity
+    details = {
+        "recall_by_degree": {
+            band.links: {"sources": band.sources, **_with_interval(band.recall)}
+            for band in card.by_degree
+        },
+        "confusion": confusion,
+        "importance": card.importance,
+        "notes": card.notes,
+    }
+    return {name: detail for name, detail in details.items() if detail}

@@ -1,0 +1,80 @@
+"""How figures and the verdict are put, in the report and in the terminal."""
+
+from dataclasses import dataclass
+
+from lp_spark.evaluation.comparison import Comparison
+from lp_spark.metrics.bootstrap import CONFIDENCE, Estimate
+
+_CAPITALS = {"auc": "AUC", "mrr": "MRR", "ndcg": "NDCG", "f1": "F1", "ogb": "OGB"}
+_MEANINGS = {
+    "recall": "the share of a node's held-out links that are among its best {k} suggestions",
+    "hits": "the share of accounts whose true partner is among their best {k} candidates",
+    "auc": "the chance that a positive pair scores above a negative one",
+    "mrr": "the mean of 1 / rank of each group's first positive pair",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    title: str
+    reason: str
+
+
+def figure(value: float) -> str:
+    if abs(value) >= 10:
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}"
+    return f"{value:.4f}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
+
+
+def interval(estimate: Estimate) -> str:
+    return " to ".join(map(figure, estimate.interval))
+
+
+def label(metric: str) -> str:
+    name, at, k = metric.partition("@")
+    return " ".join(_CAPITALS.get(word, word) for word in name.split("_")) + at + k
+
+
+def meaning(metric: str) -> str:
+    name, _, k = metric.partition("@")
+    return _MEANINGS[name].format(k=k)
+
+
+def main_metrics(comparison: Comparison) -> list[str]:
+    """The headline, and the few figures that are shown beside it."""
+    headline = comparison.protocol.headline
+    beside = ["hits@10"] if headline == "hits@1" else []
+    beside += ["mrr", "factor_over_random", "auc", "average_precision"]
+    beside += ["negative_average_precision", "matching_precision", "matching_recall"]
+    shared = [m for m in beside if all(m in card.figures for card in comparison.scorecards)]
+    return list(dict.fromkeys([headline, *shared]))
+
+
+def verdict(comparison: Comparison) -> Verdict:
+    best, *others = comparison.ranked
+    score, metric = comparison.headline(best), label(comparison.protocol.headline)
+    stated = (
+        f"{best.measure} reaches {metric} {figure(score.value)} "
+        f"({CONFIDENCE:.0%} interval {interval(score)})"
+    )
+    guessing = f"{stated}, where random guessing would reach {figure(comparison.protocol.chance)}."
+    if not comparison.beats_chance():
+        return Verdict("No measure clearly beats random guessing", guessing)
+    if not others:
+        return Verdict(f"{best.measure} beats random guessing", guessing)
+
+    second, lead = others[0], comparison.lead_over(others[0])
+    behind = comparison.headline(second).value
+    share = f", or {lead.value / behind:.0%}," if lead.value >= 0.01 * behind > 0 else ""
+    reason = (
+        f"{stated}. It leads {second.measure} by {figure(lead.value)}{share} "
+        f"with an interval of {interval(lead)}."
+    )
+    level = comparison.level_with_best()
+    if not level:
+        return Verdict(f"Use {best.measure}", reason)
+    names = ", ".join(card.measure for card in level)
+    return Verdict(
+        f"Use {best.measure}, though it is close",
+        f"{reason} These test links cannot tell it from {names}.",
+    )

@@ -1,0 +1,121 @@
+"""What `evaluate` returns."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from lp_spark.errors import unknown
+from lp_spark.evaluation.comparison import Comparison
+from lp_spark.evaluation.report import render_fragment, render_page
+from lp_spark.metrics.bootstrap import Estimate
+
+
+class Evaluation:
+    """Figures for each measure. In a notebook it shows as the report.
+
+    With several targets, a figure is named `<relation>/<metric>`.
+    """
+
+    def __init__(self, comparisons: Sequence[Comparison]) -> None:
+        self.comparisons = list(comparisons)
+
+    @property
+    def results(self) -> dict[str, dict[str, float]]:
+        """Each measure's figures, as in `metrics.json`."""
+        return self.as_json()["results"]
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        return self.as_json()["protocol"]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The figures, flat, with keys that MLflow accepts, such as `jaccard.recall_at_10`."""
+        return {
+            f"{_plain_key(measure)}.{_plain_key(metric)}": value
+            for measure, figures in self.results.items()
+            for metric, value in figures.items()
+        }
+
+    def to_pandas(self) -> pd.DataFrame:
+        """One row per measure, one column per figure."""
+        return pd.DataFrame.from_dict(self.results, orient="index").rename_axis("measure")
+
+    def estimate(self, measure: str, metric: str) -> Estimate:
+        """A figure with its `.interval`. Subtract one from another for the paired difference."""
+        estimates = self._estimates()
+        if measure not in estimates:
+            raise unknown("evaluated measure", measure, estimates)
+        if metric not in estimates[measure]:
+            raise unknown("metric", metric, estimates[measure])
+        return estimates[measure][metric]
+
+    def shortfalls(self, floors: Mapping[str, float]) -> list[str]:
+        """A sentence for each floor that is missed.
+
+        A key is a metric, which the best measure of each target must reach, or `measure:metric`.
+        """
+        missed = []
+        for key, floor in floors.items():
+            for measure, metric in self._held_to(key):
+                value = self.estimate(measure, metric).value
+                if value < floor:
+                    missed.append(f"{metric} of {measure} is {value:.4g}, under {floor:g}.")
+        return missed
+
+    def as_json(self) -> dict[str, Any]:
+        parts = {comparison.target: comparison.as_json() for comparison in self.comparisons}
+        if len(parts) == 1:
+            return next(iter(parts.values()))
+        results: dict[str, dict[str, float]] = {}
+        for target, part in parts.items():
+            for measure, figures in part["results"].items():
+                named = {f"{target}/{metric}": value for metric, value in figures.items()}
+                results.setdefault(measure, {}).update(named)
+        protocol = {target: part["protocol"] for target, part in parts.items()}
+        return {"protocol": protocol, "results": results, "targets": parts}
+
+    def to_html(self) -> str:
+        """The report, as one self-contained page."""
+        return render_page(self.comparisons)
+
+    def files(self) -> dict[str, str]:
+        metrics = json.dumps(self.as_json(), indent=2, ensure_ascii=False, allow_nan=False)
+        return {"metrics.json": metrics + "\n", "report.html": self.to_html()}
+
+    def _repr_html_(self) -> str:
+        return render_fragment(self.comparisons)
+
+    def __repr__(self) -> str:
+        headlines = [self._named(part, part.protocol.headline) for part in self.comparisons]
+        return self.to_pandas()[headlines].to_string()
+
+    def _named(self, comparison: Comparison, metric: str) -> str:
+        return f"{comparison.target}/{metric}" if len(self.comparisons) > 1 else metric
+
+    def _estimates(self) -> dict[str, dict[str, Estimate]]:
+        estimates: dict[str, dict[str, Estimate]] = {}
+        for part in self.comparisons:
+            for card in part.scorecards:
+                named = {self._named(part, name): value for name, value in card.figures.items()}
+                estimates.setdefault(card.measure, {}).update(named)
+        return estimates
+
+    def _held_to(self, key: str) -> list[tuple[str, str]]:
+        """The measures and metrics that a floor's key stands for."""
+        measure, _, metric = key.rpartition(":")
+        target, _, metric = metric.rpartition("/")
+        parts = {part.target: part for part in self.comparisons}
+        if target and target not in parts:
+            raise unknown("target", target, parts)
+        return [
+            (measure or part.ranked[0].measure, self._named(part, metric))
+            for part in ([parts[target]] if target else self.comparisons)
+        ]
+
+
+def _plain_key(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name.replace("@", "_at_").replace("^", "rev_")).strip("_")
