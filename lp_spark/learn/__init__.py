@@ -1,0 +1,1 @@
+"""Learned models: training sets, MLlib classifiers, saved models and account matching."""

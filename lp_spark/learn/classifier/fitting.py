@@ -1,0 +1,121 @@
+"""From a DataFrame of labelled rows to a calibrated classifier."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml import PipelineModel, Transformer
+from pyspark.ml.feature import StandardScaler, VectorSlicer
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from lp_spark.errors import InputError
+from lp_spark.learn.classifier.learners import LEARNERS, Task, logistic_regression
+from lp_spark.learn.classifier.logistic import calibrate
+from lp_spark.learn.classifier.predictor import Predictor
+from lp_spark.learn.classifier.reading import read_pipeline
+from lp_spark.learn.classifier.sample import ROW_SCHEMA, Sample
+
+__all__ = ["CLASSIFIERS", "ROW_SCHEMA", "Classifier", "fit_classifier"]
+
+CLASSIFIERS = tuple(LEARNERS)
+
+# Fixed, because MLlib's bagging follows the partitions, and two partial sums add up alike in
+# either order. Training sets are bounded, so more would buy little.
+_PARTITIONS = 2
+_SPY_ONE_IN = 7
+_SPY_QUANTILE = 0.15
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """The MLlib pipeline, which is what gets saved, and its calibrated twin for use in tasks."""
+
+    pipeline: PipelineModel
+    predictor: Predictor
+
+
+def fit_classifier(
+    rows: DataFrame,
+    materialise: Callable[[DataFrame], DataFrame],
+    kind: str = "boosted_trees",
+    seed: int = 0,
+    spies: bool = False,
+) -> tuple[Classifier, Sample]:
+    """Fit on rows of `ROW_SCHEMA`. Also returns the held-out rows, which come to the driver.
+
+    The result depends on the set of rows and the seed, not on their order or partitioning. With
+    `spies`, negatives are taken as unlabelled, and only the reliable ones train the classifier.
+    """
+    order = F.xxhash64(*rows.columns, F.lit(seed))
+    rows = materialise(
+        rows.withColumn("order", order)
+        .repartition(_PARTITIONS, "order")
+        .sortWithinPartitions("order")
+    )
+    training = rows.where(~F.col("held_out")).select(
+        array_to_vector("features").alias("features"),
+        F.col("label").cast("double"),
+        "weight",
+        (-F.log("kept")).alias("offset"),
+        "order",
+    )
+    task = _task(training, seed)
+    scaler = StandardScaler(inputCol="features", outputCol="standard", withMean=True).fit(training)
+    varying = np.flatnonzero(scaler.std.toArray() > 1e-9).tolist() or [0]
+    slicer = VectorSlicer(inputCol="standard", outputCol="scaled", indices=varying)
+    scaled = slicer.transform(scaler.transform(training)).drop("features", "standard")
+    task = replace(task, rows=materialise(scaled))
+    if spies:
+        task = _task(_without_doubtful_negatives(task), seed)
+    stages: list[Transformer] = [scaler, slicer, *LEARNERS[kind](task)]
+    pipeline = PipelineModel(stages)
+    predictor = read_pipeline(pipeline)
+
+    held_out = _collect(rows.where("held_out"))
+    if held_out is None or held_out.label.all() or not held_out.label.any():
+        held_out = _collect(rows)  # too few rows to spare any: they are all there is to go by
+    assert held_out is not None
+    slope, shift = calibrate(predictor.margin(held_out.features), held_out)
+    return Classifier(pipeline, replace(predictor, slope=slope, shift=shift)), held_out
+
+
+def _task(rows: DataFrame, seed: int) -> Task:
+    label, weight = F.col("label"), F.col("weight")
+    positives, negatives = rows.select(
+        F.sum(label * weight), F.sum((1 - label) * weight * F.exp("offset"))
+    ).collect()[0]
+    if not positives or not negatives:
+        missing = "negative" if positives else "positive"
+        raise InputError(
+            f"There is no {missing} example to train on: the data is too small or too uniform. "
+            "Give more links, or use a measure that needs no training, such as adamic_adar."
+        )
+    return Task(rows, positives, negatives, seed)
+
+
+def _without_doubtful_negatives(task: Task) -> DataFrame:
+    """The spy technique: keep the negatives that score below nearly all disguised positives."""
+    positive = F.col("label") == 1
+    spy = positive & (F.pmod(F.xxhash64("order"), F.lit(_SPY_ONE_IN)) == 0)
+    disguised = task.rows.withColumn("label", (positive & ~spy).cast("double"))
+    [model] = logistic_regression(replace(task, rows=disguised))
+    scored = model.transform(task.rows).withColumn("score", F.col("linear") - F.col("offset"))
+    bar = scored.where(spy).select(F.expr(f"percentile(score, {_SPY_QUANTILE})")).collect()[0][0]
+    if bar is None:
+        return task.rows
+    return scored.where(positive | (F.col("score") < bar)).select(*task.rows.columns)
+
+
+def _collect(rows: DataFrame) -> Sample | None:
+    """Collects whole Arrow batches, since a Row per example costs more than the fit."""
+
+    def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            yield pa.record_batch([[pickle.dumps(Sample.from_arrow(batch))]], ["sample"])
+
+    parts = [pickle.loads(row.sample) for row in rows.mapInArrow(pack, "sample binary").collect()]
+    return Sample.concatenate(parts) if parts else None

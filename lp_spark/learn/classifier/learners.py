@@ -1,0 +1,114 @@
+"""The MLlib stages behind each choice of classifier.
+
+Each learner takes rows of `scaled, label, weight, offset` and returns its fitted stages. The
+offset is what the sampling of negatives added to a row's log-odds.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pyspark.ml import Transformer
+from pyspark.ml.classification import LinearSVC
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.regression import GeneralizedLinearRegression, RandomForestRegressor
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+_ROUNDS = 4
+_TREES_PER_ROUND = 8
+_LEARNING_RATE = 0.8
+_LEAST_CURVATURE = 0.01  # bounds the Newton step of a row that the model gets confidently wrong
+
+
+@dataclass(frozen=True)
+class Task:
+    rows: DataFrame
+    positives: float  # total weights; the negatives' is that of the population they stand for
+    negatives: float
+    seed: int
+
+
+def logistic_regression(task: Task) -> list[Transformer]:
+    # The GLM takes an offset, and converges in a tenth of the jobs that LogisticRegression runs.
+    model = GeneralizedLinearRegression(
+        family="binomial",
+        featuresCol="scaled",
+        weightCol="weight",
+        offsetCol="offset",
+        linkPredictionCol="linear",
+        regParam=10 / min(task.positives, task.negatives),
+        maxIter=7,
+        tol=0.01,
+    ).fit(task.rows)
+    return [model]
+
+
+def boosted_trees(task: Task) -> list[Transformer]:
+    """Newton boosting from the logistic model, with a small forest as each step.
+
+    MLlib's own GBT is first-order and runs several jobs per tree. A forest grows all its trees in
+    the jobs of one, and with curvatures as weights its leaves are Newton steps.
+    """
+    stages = [*logistic_regression(task), _assembler()]
+    rows = stages[0].transform(task.rows).withColumnRenamed("linear", "margin")
+    rows = stages[1].transform(rows.withColumn("linear", F.col("margin") - F.col("offset")))
+    chance = 1 / (1 + F.exp(-F.col("margin")))
+    curvature = chance * (1 - chance) + _LEAST_CURVATURE
+    for step in range(_ROUNDS):
+        forest = RandomForestRegressor(
+            featuresCol="inputs",
+            labelCol="newton_step",
+            weightCol="curvature",
+            predictionCol=f"step_{step}",
+            numTrees=_TREES_PER_ROUND,
+            maxDepth=6,
+            minInstancesPerNode=20,
+            minWeightFractionPerNode=0.002,
+            featureSubsetStrategy="0.25",
+            seed=task.seed + step,
+        ).fit(
+            rows.select(
+                "inputs",
+                (_LEARNING_RATE * (F.col("label") - chance) / curvature).alias("newton_step"),
+                (F.col("weight") * curvature).alias("curvature"),
+            )
+        )
+        stages.append(forest)
+        rows = forest.transform(rows).withColumn("margin", F.col("margin") + F.col(f"step_{step}"))
+    return stages
+
+
+def random_forest(task: Task) -> list[Transformer]:
+    # Regression on 0 and 1 splits as Gini does, and its leaves hold the share of positives.
+    forest = RandomForestRegressor(
+        featuresCol="scaled",
+        weightCol="weight",
+        numTrees=40,
+        maxDepth=9,
+        minInstancesPerNode=5,
+        featureSubsetStrategy="sqrt",
+        seed=task.seed,
+    )
+    return [forest.fit(_reweighted(task, negatives_per_positive=20))]
+
+
+def svm(task: Task) -> list[Transformer]:
+    machine = LinearSVC(featuresCol="scaled", weightCol="weight", regParam=1e-3, maxIter=60)
+    return [machine.fit(_reweighted(task, negatives_per_positive=3))]
+
+
+def _assembler() -> VectorAssembler:
+    return VectorAssembler(inputCols=["scaled", "linear"], outputCol="inputs")
+
+
+def _reweighted(task: Task, negatives_per_positive: float) -> DataFrame:
+    """Without an offset, negatives must weigh as in the population, up to a common factor."""
+    scale = min(1.0, negatives_per_positive * task.positives / task.negatives)
+    factor = F.when(F.col("label") == 1, 1.0).otherwise(scale * F.exp("offset"))
+    return task.rows.withColumn("weight", F.col("weight") * factor)
+
+
+LEARNERS: dict[str, Callable[[Task], list[Transformer]]] = {
+    learner.__name__: learner
+    for learner in (boosted_trees, random_forest, logistic_regression, svm)
+}
