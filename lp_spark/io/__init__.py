@@ -1,0 +1,24 @@
+"""Tables in and out."""
+
+from lp_spark.io.fields import Field, Selection
+from lp_spark.io.folders import FolderOutput
+from lp_spark.io.layout import TextOptions
+from lp_spark.io.names import quoted
+from lp_spark.io.output import Output
+from lp_spark.io.places import read_text
+from lp_spark.io.reading import read_table
+from lp_spark.io.table import Table
+from lp_spark.io.times import TimeScale
+
+__all__ = [
+    "Field",
+    "FolderOutput",
+    "Output",
+    "Selection",
+    "Table",
+    "TextOptions",
+    "TimeScale",
+    "quoted",
+    "read_table",
+    "read_text",
+]

@@ -1,0 +1,102 @@
+"""Delta tables and catalog tables as destinations."""
+
+import os
+import re
+from uuid import uuid4
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from lp_spark.errors import InputError
+from lp_spark.io.names import backticked
+from lp_spark.io.places import local_path
+from lp_spark.io.sources import first_line
+
+DELTA, TABLE = "delta:", "table:"
+OWNER_PROPERTY, RECORD_PROPERTY = "lp_spark.output", "lp_spark.run"
+
+_PART = r"`(?:[^`]|``)+`|[^.`]+"
+
+
+def has_delta(spark: SparkSession) -> bool:
+    is_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
+    return is_databricks or "Delta" in (spark.conf.get("spark.sql.extensions", "") or "")
+
+
+def require_delta(spark: SparkSession, location: str) -> None:
+    if not has_delta(spark):
+        raise InputError(
+            f"{location} is a Delta table, but this Spark session has no Delta Lake. "
+            "Start Spark with the properties in conf/delta.properties."
+        )
+
+
+def delta_path(spark: SparkSession, location: str) -> str:
+    path = location.removeprefix(DELTA)
+    return local_path(spark, path) or path
+
+
+def name_parts(location: str) -> list[str]:
+    """The catalog, schema and name in `table:NAME`, as far as they are given."""
+    name = location.removeprefix(TABLE)
+    if not re.fullmatch(rf"({_PART})(\.({_PART}))*", name):
+        raise InputError(f"{location} is not a table's name. Write table:catalog.schema.name.")
+    parts = re.findall(_PART, name)
+    return [part[1:-1].replace("``", "`") if part[0] == "`" else part for part in parts]
+
+
+def full_name(spark: SparkSession, location: str) -> list[str]:
+    parts = name_parts(location)
+    current = [spark.catalog.currentCatalog(), spark.catalog.currentDatabase()]
+    return [part.lower() for part in current[: max(0, 3 - len(parts))] + parts]
+
+
+def sql_name(parts: list[str]) -> str:
+    return ".".join(map(backticked, parts))
+
+
+def is_ours(spark: SparkSession, parts: list[str]) -> bool:
+    properties = spark.sql(f"SHOW TBLPROPERTIES {sql_name(parts)}")
+    return not properties.where(F.col("key") == OWNER_PROPERTY).isEmpty()
+
+
+def check_schema_exists(spark: SparkSession, parts: list[str], location: str) -> None:
+    try:
+        spark.sql(f"DESCRIBE NAMESPACE {sql_name(parts[:-1])}").collect()
+    except AnalysisException as error:
+        raise InputError(f"Cannot write {location}: {first_line(error)}") from None
+
+
+def replace_table(frame: DataFrame, parts: list[str]) -> None:
+    """Replace a table in one commit where its catalog can, and otherwise by renaming."""
+    spark = frame.sparkSession
+    is_builtin = parts[0] == "spark_catalog"
+    if is_builtin and not has_delta(spark):
+        _swap_in(frame, parts)
+        return
+    writer = frame.writeTo(sql_name(parts)).tableProperty(OWNER_PROPERTY, "true")
+    if is_builtin or parts[0] == "delta":
+        writer = writer.using("delta")
+    if has_delta(spark) and any(re.search(r"[ ,;{}()\n\t=]", name) for name in frame.columns):
+        writer = writer.tableProperty("delta.columnMapping.mode", "name")
+    writer.createOrReplace()
+
+
+def _swap_in(frame: DataFrame, parts: list[str]) -> None:
+    """Spark's own catalog would drop the old table before it has computed the new one."""
+    spark = frame.sparkSession
+    name, staged = sql_name(parts[1:]), sql_name([parts[1], f"{parts[2]}_{uuid4().hex[:8]}"])
+    try:
+        frame.writeTo(staged).using("parquet").tableProperty(OWNER_PROPERTY, "true").create()
+    except BaseException:
+        spark.sql(f"DROP TABLE IF EXISTS {staged}")
+        raise
+    spark.sql(f"DROP TABLE IF EXISTS {name}")
+    spark.sql(f"ALTER TABLE {staged} RENAME TO {name}")
+
+
+def set_record(spark: SparkSession, parts: list[str], record: str) -> None:
+    # Unicode escapes keep quotes and ${variables} in users' text from meaning anything to SQL.
+    literal = re.sub(r"[\\'$]", lambda match: f"\\u{ord(match[0]):04x}", record)
+    spark.sql(f"ALTER TABLE {sql_name(parts)} SET TBLPROPERTIES ('{RECORD_PROPERTY}'='{literal}')")

@@ -1,0 +1,70 @@
+"""The user's --where condition."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from lp_spark.errors import InputError
+from lp_spark.io.names import PROBLEM, backticked, quoted
+from lp_spark.io.numbers import is_number
+from lp_spark.io.sources import first_line
+
+if TYPE_CHECKING:
+    from lp_spark.io.table import Table
+
+_OPERATOR = r"\s*(?:[<>=!]+|(?:not\s+)?(?:in\s*\(|between|[ri]?like))\s*"
+
+
+def rows_where(table: Table, sql: str) -> DataFrame:
+    try:
+        kept = _on_text(table, sql) if table.from_text else table.filter(F.expr(sql)).frame
+        kept.schema  # noqa: B018 (Spark Connect analyses a plan only when asked)
+    except AnalysisException as error:
+        raise InputError(
+            f"--where {sql!r} does not work on {table.name}: {first_line(error)} "
+            f"Write a Spark SQL condition on its columns: {', '.join(table.columns)}."
+        ) from None
+    return kept
+
+
+def _on_text(table: Table, sql: str) -> DataFrame:
+    """Left to Spark, the text '2.5' > 2 is false in 3.5 and an error in 4, so we convert first."""
+    numeric = [name for name in table.columns if _is_used_as_number(table, name, sql)]
+    originals = {name: f"_lp_text_{position}" for position, name in enumerate(numeric)}
+    problems, numbers = [F.col(PROBLEM)], {}
+    for name in numeric:
+        field = table.numbers(name)
+        complaint = F.lit(f"column {name!r} holds no number here, but --where treats it as one.")
+        problems.append(F.when(field.fault & ~_is_missing(name), complaint))
+        numbers[name] = F.when(~field.fault, field.value)
+        if any(text.isdecimal() and len(text) > 15 for text in table.sample(name)):
+            numbers[name] = F.expr(f"try_cast({backticked(name)} AS DECIMAL(38, 9))")
+    columns = table.frame.columns
+    typed = table.frame.select(
+        *[numbers.get(name, quoted(name)).alias(name) for name in columns if name != PROBLEM],
+        *[quoted(name).alias(original) for name, original in originals.items()],
+        F.coalesce(*problems).alias(PROBLEM),
+    )
+    kept = typed.where(F.expr(sql) | F.col(PROBLEM).isNotNull())
+    return kept.select(*[quoted(originals.get(name, name)).alias(name) for name in columns])
+
+
+def _is_missing(name: str) -> Column:
+    spellings = ("", "na", "n/a", "nan", "null", "none", "#n/a", "\\n")
+    return F.lower(F.coalesce(quoted(name), F.lit(""))).isin(*spellings)
+
+
+def _is_used_as_number(table: Table, name: str, sql: str) -> bool:
+    mention = rf"(?i)(?:{re.escape(backticked(name))}|(?<![\w'\"`]){re.escape(name)}(?![\w'\"`(]))"
+    if not re.search(mention, sql) or re.search(rf"{mention}{_OPERATOR}['\"]", sql):
+        return False
+    if re.search(rf"{mention}{_OPERATOR}[-+]?\.?\d", sql):
+        return True
+    sample = table.sample(name)
+    has_leading_zero = any(re.match(r"0\d", text) for text in sample)
+    return not has_leading_zero and 2 * sum(map(is_number, sample)) > len(sample)

@@ -1,0 +1,76 @@
+"""Column names: how to quote them, and what people usually call things."""
+
+import re
+from collections.abc import Sequence
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+# Columns that readers add, so that a faulty row can be traced to its place.
+FILE, LINE, PROBLEM = "_lp_file", "_lp_line", "_lp_problem"
+
+_END_NAMES = (
+    ("src", "dst"),
+    ("source", "target"),
+    ("source", "destination"),
+    ("source", "dest"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("from", "to"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("follower", "followee"),
+    ("follower", "followed"),
+    ("head", "tail"),
+    ("left", "right"),
+    ("user", "friend"),
+    ("user", "item"),
+    ("u", "v"),
+    ("1", "2"),
+    ("a", "b"),
+)
+_FILLERS = {"id", "node", "vertex"}
+_HEADING_WORDS = re.compile(
+    r"id|ids|node|vertex|src|dst|source|target|dest|destination|from|to|sender|receiver|recipient"
+    r"|follower|followee|followed|following|left|right|user|username|userid|friend|item|account"
+    r"|person|member|customer|product|author|paper|venue|name|weight|time|timestamp|date|year"
+    r"|rating|sign|label|group|score|count|country|category|type|text|email|start|end|parent|child"
+)
+
+
+def backticked(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def quoted(name: str) -> Column:
+    """The column of this very name, whatever dots, spaces or backticks it holds."""
+    return F.col(backticked(name))
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)]
+
+
+def is_heading(cell: str) -> bool:
+    """Whether a cell reads like a column's name: `source`, `user_id`, `FromNodeId`."""
+    return "@" not in cell and any(_HEADING_WORDS.fullmatch(word) for word in _words(cell))
+
+
+def is_row_index(name: str) -> bool:
+    """Whether this is the column of row numbers that pandas and R write."""
+    return name.lower() in {"unnamed: 0", "index", "__index_level_0__"}
+
+
+def usual_ends(columns: Sequence[str]) -> tuple[str, str] | None:
+    """The two columns whose names say that they are a link's ends."""
+    by_stem: dict[str, str] = {}
+    for name in columns:
+        stem = "".join(word for word in _words(name) if word not in _FILLERS)
+        by_stem.setdefault(re.sub(r"^user(?=[12ab]$)", "", stem), name)
+        if re.fullmatch(r"_c\d+", name):
+            return None
+    for src, dst in _END_NAMES:
+        named = src in by_stem and dst in by_stem
+        if named and not (by_stem[src].isdigit() or by_stem[dst].isdigit()):
+            return by_stem[src], by_stem[dst]
+    return None

@@ -1,0 +1,57 @@
+"""Numbers written as text, with a decimal point or a decimal comma."""
+
+import re
+from collections.abc import Iterable
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from lp_spark.io.names import backticked, quoted
+
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_COMMA_GROUPS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_POINT_GROUPS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
+_DECIMAL_COMMA = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
+EITHER_WAY = r"^[-+]?[1-9]\d{0,2},\d{3}$"  # 1,234 is a thousand to some and about one to others
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def _decimal_mark(sample: Iterable[str]) -> str | None:
+    """The mark that the column's own values prove to be the decimal one, if any do."""
+    telling = [text for text in sample if not re.match(EITHER_WAY, text.replace(".", ","))]
+    if any(re.match(_DECIMAL_COMMA, text) or re.match(_POINT_GROUPS, text) for text in telling):
+        return ","
+    if any(re.match(_COMMA_GROUPS, text) or "." in text for text in telling):
+        return "."
+    return None
+
+
+def parse_numbers(name: str, sample: Iterable[str]) -> Column:
+    """A text column as doubles: null where a value is no number, or could be two."""
+    mark = _decimal_mark(sample)
+    text = F.translate(F.trim(quoted(name)), "−\u00a0\u202f’", "-")
+    spaced = text.rlike(r"^[-+]?\d{1,3}( \d{3})+([.,]\d+)?$")
+    text = F.when(spaced, F.translate(text, " ", "")).otherwise(text)
+    with_comma = text.rlike(f"{_DECIMAL_COMMA}|{_POINT_GROUPS}")
+    as_comma = F.translate(text, ",.", ".").cast("double")
+    as_point = F.translate(text, ",", "").cast("double")
+    plain = text.rlike(r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+    if mark == ",":
+        return F.when(with_comma, as_comma).when(plain, as_point)
+    unusual = (
+        F.when(text.rlike(EITHER_WAY), as_point if mark == "." else F.lit(None))
+        .when(plain | text.rlike(_COMMA_GROUPS), as_point)
+        .when(with_comma, as_comma)
+    )
+    # Java also takes "30d" and "5f" for numbers, so the quick way needs a digit at the end.
+    ends_in_digit = F.substring(quoted(name), -1, 1).between("0", "9")
+    quick = F.when(ends_in_digit, F.expr(f"try_cast({backticked(name)} AS DOUBLE)"))
+    return F.coalesce(quick, unusual)
+
+
+def not_finite(value: Column) -> Column:
+    # Spark sorts NaN above infinity, so one comparison finds both.
+    return F.coalesce(F.abs(value) >= float("inf"), F.lit(True))

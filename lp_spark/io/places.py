@@ -1,0 +1,208 @@
+"""Files and folders: on this machine, or on any file system that Spark's Hadoop client reaches."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlparse
+
+from pyspark.sql import SparkSession
+
+from lp_spark.errors import InputError
+
+Location = str | os.PathLike[str]
+
+
+class Place(ABC):
+    """A path. `str(place)` is absolute, and is what Spark's readers and writers take."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.name = posixpath.basename(path)
+
+    def __str__(self) -> str:
+        return self.path
+
+    def __truediv__(self, name: str) -> Place:
+        return self._at(posixpath.join(self.path, name))
+
+    @property
+    def parent(self) -> Place:
+        return self._at(posixpath.dirname(self.path))
+
+    def read_text(self) -> str:
+        return self.read_bytes().decode()
+
+    def write_text(self, text: str) -> None:
+        self.write(text.encode())
+
+    @abstractmethod
+    def _at(self, path: str) -> Place: ...
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def is_folder(self) -> bool: ...
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """What a folder holds, sorted."""
+
+    @abstractmethod
+    def read_bytes(self, limit: int = 2**31 - 9) -> bytes: ...
+
+    @abstractmethod
+    def write(self, start: bytes, parts: Sequence[Place] = ()) -> None:
+        """Write a file of `start` followed by the contents of `parts`."""
+
+    @abstractmethod
+    def make_folder(self) -> None: ...
+
+    @abstractmethod
+    def move_to(self, target: Place) -> None:
+        """Rename. A file at the target is replaced."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Delete the file or the whole folder, if it is there."""
+
+
+class LocalPlace(Place):
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.file = Path(path)
+
+    def _at(self, path: str) -> Place:
+        return LocalPlace(path)
+
+    def exists(self) -> bool:
+        return self.file.exists()
+
+    def is_folder(self) -> bool:
+        return self.file.is_dir()
+
+    def names(self) -> list[str]:
+        return sorted(child.name for child in self.file.iterdir())
+
+    def read_bytes(self, limit: int = -1) -> bytes:
+        with self.file.open("rb") as stream:
+            return stream.read(limit)
+
+    def write(self, start: bytes, parts: Sequence[Place] = ()) -> None:
+        self.parent.make_folder()
+        with self.file.open("wb") as stream:
+            stream.write(start)
+            for part in parts:
+                with Path(part.path).open("rb") as source:
+                    shutil.copyfileobj(source, stream)
+
+    def make_folder(self) -> None:
+        self.file.mkdir(parents=True, exist_ok=True)
+
+    def move_to(self, target: Place) -> None:
+        self.file.replace(target.path)
+
+    def remove(self) -> None:
+        if self.is_folder():
+            shutil.rmtree(self.file)
+        else:
+            self.file.unlink(missing_ok=True)
+
+
+class HadoopPlace(Place):
+    def __init__(self, spark: Any, path: str) -> None:
+        self._spark = spark
+        self._hadoop = spark._jvm.org.apache.hadoop
+        given = self._hadoop.fs.Path(path)
+        self._system = given.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        self._path = self._system.makeQualified(given)
+        super().__init__(self._path.toString())
+
+    def _at(self, path: str) -> Place:
+        return HadoopPlace(self._spark, path)
+
+    def exists(self) -> bool:
+        return self._system.exists(self._path)
+
+    def is_folder(self) -> bool:
+        return self._system.isDirectory(self._path)
+
+    def names(self) -> list[str]:
+        return sorted(status.getPath().getName() for status in self._system.listStatus(self._path))
+
+    def read_bytes(self, limit: int = 2**31 - 9) -> bytes:
+        size = min(limit, self._system.getFileStatus(self._path).getLen())
+        stream = self._system.open(self._path)
+        try:
+            return bytes(self._spark._jvm.org.apache.commons.io.IOUtils.toByteArray(stream, size))
+        finally:
+            stream.close()
+
+    def write(self, start: bytes, parts: Sequence[Place] = ()) -> None:
+        stream = self._system.create(self._path, True)
+        try:
+            stream.write(bytearray(start))
+            for part in parts:
+                source = self._system.open(self._hadoop.fs.Path(part.path))
+                self._hadoop.io.IOUtils.copyBytes(source, stream, 1 << 20, False)
+                source.close()
+        finally:
+            stream.close()
+
+    def make_folder(self) -> None:
+        self._system.mkdirs(self._path)
+
+    def move_to(self, target: Place) -> None:
+        destination = self._hadoop.fs.Path(target.path)
+        if self._system.isFile(destination):
+            self._system.delete(destination, False)
+        if not self._system.rename(self._path, destination):
+            raise OSError(f"Could not rename {self} to {target}.")
+
+    def remove(self) -> None:
+        self._system.delete(self._path, True)
+
+
+def has_jvm(spark: SparkSession) -> bool:
+    return not type(spark).__module__.startswith("pyspark.sql.connect")
+
+
+def local_path(spark: SparkSession | None, location: Location) -> str | None:
+    """The absolute path on this machine that Spark takes a location to mean, if it is one."""
+    text = os.fspath(location)
+    if text.startswith("file:"):
+        return unquote(urlparse(text).path)
+    if re.match(r"[a-z][a-z0-9+.-]+:/", text):
+        return None
+    # Databricks mounts volumes at the same path for Python and for Spark.
+    if spark is not None and has_jvm(spark) and not text.startswith("/Volumes/"):
+        settings = spark.sparkContext._jsc.hadoopConfiguration()
+        if not settings.get("fs.defaultFS", "file:").startswith("file:"):
+            return None
+    return str(Path(text).expanduser().absolute())
+
+
+def place_at(spark: SparkSession, location: Location) -> Place:
+    if path := local_path(spark, location):
+        return LocalPlace(os.path.realpath(path))
+    if not has_jvm(spark):
+        raise InputError(
+            f"Over Spark Connect, files cannot be managed at {location}. Use table:NAME, "
+            "or a path that is mounted here and on the server, such as a Databricks volume."
+        )
+    return HadoopPlace(spark, os.fspath(location))
+
+
+def read_text(spark: SparkSession, path: Location) -> str:
+    """The contents of one UTF-8 file."""
+    place = place_at(spark, path)
+    if not place.exists() or place.is_folder():
+        raise InputError(f"There is no file {path}. Check the path.")
+    return place.read_text()

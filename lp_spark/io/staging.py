@@ -1,0 +1,114 @@
+"""What all outputs share: they spare the inputs, and are built aside and then moved in."""
+
+import json
+import os
+import re
+import socket
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from pyspark.sql import SparkSession
+
+from lp_spark.errors import InputError
+from lp_spark.io.catalog import DELTA, TABLE
+from lp_spark.io.places import LocalPlace, Location, Place, has_jvm, local_path, place_at
+
+Record = Mapping[str, Any]
+
+_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+
+
+def record_text(record: Record, **output: Any) -> str:
+    return json.dumps({**record, "written": {"by": "lp-spark", **output}}, indent=2, default=str)
+
+
+def written_by_us(record: Place) -> dict[str, Any]:
+    """What a run record says that its run wrote; nothing if it is not a record of ours."""
+    try:
+        written = json.loads(record.read_text())["written"] if record.exists() else {}
+        return written if written.get("by") == "lp-spark" else {}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def not_ours(location: Location, detail: str = "lp-spark did not write it") -> InputError:
+    return InputError(
+        f"{location} already exists, and {detail}. Choose another place, or add --overwrite."
+    )
+
+
+def check_destination(spark: SparkSession, place: Place, inputs: Sequence[Location]) -> None:
+    for given in map(os.fspath, inputs):
+        path = given.removeprefix(DELTA)
+        if given.startswith(TABLE) or not (has_jvm(spark) or local_path(spark, path)):
+            continue
+        if _overlap(str(place), str(place_at(spark, path))):
+            raise InputError(
+                f"The output {place} would replace or join the input {given}. Choose another place."
+            )
+    if isinstance(place, LocalPlace):
+        if Path.cwd().is_relative_to(place.file) or Path.home().is_relative_to(place.file):
+            raise InputError(f"The output would replace all of {place}. Name a folder inside it.")
+        folder = next(parent for parent in place.file.parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+            raise InputError(f"Cannot write {place}: {folder} is not a folder that we may write.")
+
+
+def _overlap(output: str, pattern: str) -> bool:
+    """Whether one path is, or is inside, the other. The input may be a glob."""
+    steps = zip(output.split("/"), pattern.split("/"), strict=False)
+    return all(step == wanted or fnmatchcase(step, wanted) for step, wanted in steps)
+
+
+@contextmanager
+def staging_beside(place: Place) -> Iterator[Place]:
+    """A hidden folder on the same file system, which is gone afterwards."""
+    place.parent.make_folder()
+    _remove_abandoned(place)
+    staging = place.parent / f".{place.name}.partial-{_HOST}-{os.getpid()}-{uuid4().hex[:6]}"
+    staging.make_folder()
+    try:
+        yield staging
+    finally:
+        staging.remove()
+
+
+def _remove_abandoned(place: Place) -> None:
+    """Clear up after killed runs. A run that may be alive is left alone."""
+    for name in place.parent.names():
+        if match := re.fullmatch(rf"\.{re.escape(place.name)}\.partial-{_HOST}-(\d+)-\w+", name):
+            try:
+                os.kill(int(match[1]), 0)
+            except ProcessLookupError:
+                (place.parent / name).remove()
+            except PermissionError:
+                continue
+
+
+def _set_aside(place: Place) -> Place:
+    return place.parent / f".{place.name}.previous"
+
+
+def move_in(new: Place, place: Place) -> None:
+    """Put `new` in its place. A folder takes two renames; `recover` mends a crash between them."""
+    if not place.exists() or not (place.is_folder() or new.is_folder()):
+        new.move_to(place)
+        return
+    previous = _set_aside(place)
+    previous.remove()
+    place.move_to(previous)
+    try:
+        new.move_to(place)
+    finally:
+        recover(place)
+    previous.remove()
+
+
+def recover(place: Place) -> None:
+    if not place.exists() and (previous := _set_aside(place)).exists():
+        previous.move_to(place)

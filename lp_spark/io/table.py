@@ -1,0 +1,196 @@
+"""A table as the user sees it: its columns, its filters, and its values by role."""
+
+import math
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from lp_spark.errors import InputError
+from lp_spark.io.conditions import rows_where
+from lp_spark.io.fields import Field, Selection, plain_field
+from lp_spark.io.names import FILE, LINE, PROBLEM, is_row_index, quoted, usual_ends
+from lp_spark.io.numbers import EITHER_WAY, not_finite, parse_numbers
+from lp_spark.io.time_columns import find_scale, time_field, time_window
+from lp_spark.io.times import TimeScale
+
+_SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A DataFrame with a name for messages, and notes on how it was read.
+
+    `symmetric` says that each row also stands for its reverse, as Matrix Market can declare.
+    """
+
+    frame: DataFrame
+    name: str
+    from_text: bool = False
+    notes: tuple[str, ...] = ()
+    symmetric: bool = False
+    samples: dict[str, list[str]] = field(default_factory=dict, repr=False)
+    scales: dict[tuple[str, str | None], TimeScale] = field(default_factory=dict, repr=False)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.frame.columns if name not in (FILE, LINE, PROBLEM)]
+
+    def column(self, spec: str | int, role: str) -> str:
+        """The column that `--role spec` means: by name in any case, or by position from 1."""
+        columns, text = self.columns, str(spec).strip()
+        by_name = [name for name in columns if name == spec]
+        by_name = by_name or [name for name in columns if name.strip().lower() == text.lower()]
+        # pandas numbers unnamed columns from 0, which must not shift what a position means.
+        if text.isdecimal() and 1 <= int(text) <= len(columns):
+            return columns[int(text) - 1]
+        if len(by_name) == 1:
+            return by_name[0]
+        if by_name:
+            raise InputError(f"{self.name} has several columns named {spec!r}. Rename all but one.")
+        remedy = f"Name the right one with --{role}, or give its position from 1."
+        if self.from_text and columns[0] == "_c1":
+            remedy = f"Give --{role} a position from 1, or add --header if the first row is one."
+        raise InputError(f"{self.name} has no column {spec!r}; it has {self._listed()}. {remedy}")
+
+    def ends(self, src: str | int | None = None, dst: str | int | None = None) -> tuple[str, str]:
+        """The columns of a link's ends: as given, else by their usual names, else the first two."""
+        first = None if src is None else self.column(src, "src")
+        second = None if dst is None else self.column(dst, "dst")
+        usual = usual_ends(self.columns) or self._without_index(2)
+        spare = [name for name in usual if name not in (first, second)]
+        if len(self.columns) < 2:
+            remedy = "Name the separator with --sep." if self.from_text else "Add the other end."
+            raise InputError(f"{self.name} has one column, but a link needs two. {remedy}")
+        first = first or spare.pop(0)
+        second = second or (usual[1] if usual[1] in spare else spare[0])
+        if first == second:
+            raise InputError(f"--src and --dst both name column {first!r} of {self.name}.")
+        return first, second
+
+    def id_column(self) -> str:
+        """The only column, or `id`."""
+        columns = self._without_index(1)
+        named = [name for name in columns if name.strip().lower() == "id"]
+        if len(columns) == 1 or named:
+            return (named or columns)[0]
+        raise InputError(
+            f"{self.name} has the columns {self._listed()}, and none is named 'id'. "
+            "Give the column of node ids that name."
+        )
+
+    def where(self, sql: str) -> "Table":
+        """The rows that meet a Spark SQL condition."""
+        return replace(self, frame=rows_where(self, sql))
+
+    def filter(self, condition: Column) -> "Table":
+        """The rows that meet a condition. Malformed rows stay, to be reported."""
+        if PROBLEM in self.frame.columns:
+            condition = condition | F.col(PROBLEM).isNotNull()
+        return replace(self, frame=self.frame.where(condition))
+
+    def between(
+        self,
+        name: str,
+        since: str | float | date | None = None,
+        as_of: str | float | date | None = None,
+        unit: str | None = None,
+    ) -> "Table":
+        """The rows from `since` to `as_of`, both included."""
+        if since is None and as_of is None:
+            return self
+        scale = self.time_scale(name, unit)
+        low = -math.inf if since is None else scale.moment(since)
+        high = math.inf if as_of is None else scale.moment(as_of)
+        if low > high:
+            raise InputError(f"--since {since} is later than --as-of {as_of}, so no row is left.")
+        return self.filter(time_window(self, name, scale, low, high))
+
+    def select(self, /, **fields: Field) -> Selection:
+        return Selection(self.frame, self.name, fields)
+
+    def raw(self, name: str) -> Field:
+        return plain_field(quoted(name), name)
+
+    def ids(self, name: str) -> Field:
+        """Node ids, as longs or strings."""
+        kind, column = self.type_of(name), quoted(name)
+        missing = "is not an id. Fill it in, or leave such rows out with --where."
+        if isinstance(kind, T.IntegralType):
+            return Field(column.cast("long"), column.isNull(), name, missing)
+        if isinstance(kind, T.StringType | T.VarcharType | T.CharType):
+            ids = Field(column, F.coalesce(F.trim(column) == "", F.lit(True)), name, missing)
+            garbled = "is not UTF-8. Name the file's encoding, as in --encoding cp1252."
+            return ids.refusing(column.contains("\ufffd"), garbled) if self.from_text else ids
+        if isinstance(kind, T.FractionalType):
+            # Past these sizes a float no longer tells neighbouring integers apart.
+            bits = {T.FloatType: 24, T.DoubleType: 53}.get(type(kind), 63)
+            exact = F.when(F.abs(column) <= 2**bits - 1, column % 1 == 0).otherwise(False)
+            ids = Field(F.when(exact, column.cast("long")), column.isNull(), name, missing)
+            return ids.refusing(~exact, "is not an exact integer. Store ids as integers or text.")
+        raise self.wrong_type(name, "ids", "integers or text")
+
+    def numbers(self, name: str) -> Field:
+        """Finite doubles."""
+        kind, column = self.type_of(name), quoted(name)
+        complaint: str | Column = "is not a number. Mend it, or leave such rows out with --where."
+        if isinstance(kind, T.NumericType | T.BooleanType):
+            value = column.cast("double")
+        elif isinstance(kind, T.StringType):
+            value = parse_numbers(name, self.sample(name))
+            unclear = "could have a decimal comma or a thousands one. Write it without a comma."
+            complaint = F.when(column.rlike(EITHER_WAY), unclear).otherwise(complaint)
+        else:
+            raise self.wrong_type(name, "numbers", "numbers")
+        return Field(value, not_finite(value), name, complaint)
+
+    def weights(self, name: str) -> Field:
+        numbers = self.numbers(name)
+        negative = "is a negative weight. If it marks distrust, name the column with --sign."
+        zero = "is not a positive weight. Leave such rows out with --where."
+        complaint = F.when(numbers.value < 0, negative).when(numbers.value == 0, zero)
+        positive = F.when(numbers.value > 0, numbers.value)
+        return Field(
+            numbers.value, not_finite(positive), name, complaint.otherwise(numbers.complaint)
+        )
+
+    def signs(self, name: str) -> Field:
+        """+1.0 or -1.0."""
+        numbers = self.numbers(name)
+        zero = "is neither positive nor negative. Leave such rows out with --where."
+        return replace(numbers.refusing(numbers.value == 0, zero), value=F.signum(numbers.value))
+
+    def times(self, name: str, unit: str | None = None) -> Field:
+        """Unix seconds, as doubles."""
+        return time_field(self, name, self.time_scale(name, unit))
+
+    def time_scale(self, name: str, unit: str | None = None) -> TimeScale:
+        if (name, unit) not in self.scales:
+            self.scales[name, unit] = find_scale(self, name, unit)
+        return self.scales[name, unit]
+
+    def type_of(self, name: str) -> T.DataType:
+        return self.frame.schema[name].dataType
+
+    def sample(self, name: str) -> list[str]:
+        """Some of a column's first values, as text. For a text file this costs no Spark job."""
+        if not self.samples.get(name):
+            text = F.trim(quoted(name).cast("string"))
+            rows = self.frame.where(text != "").select(text).take(_SAMPLE_ROWS)
+            self.samples[name] = [row[0] for row in rows]
+        return self.samples[name]
+
+    def wrong_type(self, name: str, role: str, wanted: str) -> InputError:
+        return InputError(
+            f"Column {name!r} of {self.name} has the type {self.type_of(name).simpleString()}, "
+            f"which cannot hold {role}. Choose a column of {wanted}."
+        )
+
+    def _without_index(self, needed: int) -> list[str]:
+        others = [name for name in self.columns if not is_row_index(name)]
+        return others if len(others) >= needed else self.columns
+
+    def _listed(self) -> str:
+        return ", ".join(self.columns[:20]) + (", ..." if len(self.columns) > 20 else "")
