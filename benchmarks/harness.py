@@ -1,0 +1,132 @@
+"""What a suite is given: a warm session, a row filter, a stopwatch and a table to print to."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+import lp_spark as lp
+from benchmarks.answers import same_ranked_scores
+from lp_spark.synthetic import friendships
+
+CORES = os.cpu_count() or 1
+_REPEAT_WITHIN_SECONDS = 8
+
+Job = Callable[[Path], object]
+"""Does the work, and writes its answer to the given path."""
+
+
+class DataMissing(Exception):
+    """A suite asked for the real networks, and their folder was not named."""
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A peer too slow for the whole job. It does `share` of it, and its time is scaled up."""
+
+    job: Job
+    share: float
+
+
+@dataclass
+class Bench:
+    work: Path
+    data_folder: Path | None = None
+    only: re.Pattern[str] = field(default=re.compile(""))
+    without: Sequence[str] = ()
+    scale: float = 1.0
+    runs: int = 3
+    _columns: tuple[str, ...] = ()
+    _preparing_seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.work.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        """A session whose JVM and Python workers have already run a small ranking."""
+        with self.off_the_clock():
+            spark = lp.spark_session()
+            with lp.Graph.from_edges(friendships(spark, 20_000)) as graph:
+                lp.top_k(graph, "adamic_adar").count()
+        return spark
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """Work that a timed job triggers but that is no part of it, such as generating its input."""
+        start, before = time.perf_counter(), self._preparing_seconds
+        yield
+        self._preparing_seconds = before + time.perf_counter() - start
+
+    @property
+    def data(self) -> Path:
+        if self.data_folder is None:
+            raise DataMissing
+        return self.data_folder
+
+    def scaled(self, size: int) -> int:
+        """The size under `--scale`, which leaves the smallest sizes as they are."""
+        return max(round(size * self.scale), min(size, 200))
+
+    def wants(self, row: str) -> bool:
+        return self.only.search(row) is not None
+
+    def report(self, row: str, figures: Mapping[str, object]) -> None:
+        """Print a row at once, under a new heading if its columns differ from the last row's."""
+        if tuple(figures) != self._columns:
+            self._columns = tuple(figures)
+            print(f"\n| | {' | '.join(figures)} |\n{'|---' * (len(figures) + 1)}|")
+        print(f"| {row} | {' | '.join(map(_cell, figures.values()))} |", flush=True)
+
+    def end_table(self) -> None:
+        self._columns = ()
+
+    def time(self, job: Job, name: str = "lp-spark") -> tuple[float, Path]:
+        """The best time of up to `runs` runs, and where the answer is. Long jobs run once."""
+        output = self.work / "answers" / re.sub(r"\W+", "-", name) / "answer"
+        times: list[float] = []
+        while len(times) < self.runs and sum(times) < _REPEAT_WITHIN_SECONDS:
+            shutil.rmtree(output.parent, ignore_errors=True)
+            output.parent.mkdir(parents=True)
+            start, prepared = time.perf_counter(), self._preparing_seconds
+            job(output)
+            times.append(time.perf_counter() - start - (self._preparing_seconds - prepared))
+        return min(times), output
+
+    def race(
+        self,
+        row: str,
+        ours: Job,
+        peers: Mapping[str, Job | Sampled],
+        agree: Callable[[Path, Path], float] | None = same_ranked_scores,
+    ) -> None:
+        """Time lp-spark and each peer, and report the ratios and how far the answers agree."""
+        if not self.wants(row):
+            return
+        seconds, answer = self.time(ours)
+        blank = dict.fromkeys(("Peer", "Peer (s)", "Peer ÷ lp-spark", "Agreement"))
+        peers = {name: peer for name, peer in peers.items() if name not in self.without}
+        if not peers:
+            self.report(row, {"lp-spark (s)": seconds, **blank})
+        for name, peer in peers.items():
+            job, share = (peer.job, peer.share) if isinstance(peer, Sampled) else (peer, 1.0)
+            taken, theirs = self.time(job, name)
+            label = name if share == 1 else f"{name}, scaled up from {100 * share:.2g}% of the job"
+            agreement = agree(answer, theirs) if agree else None
+            figures = (label, taken / share, taken / share / seconds, agreement)
+            self.report(row, {"lp-spark (s)": seconds, **dict(zip(blank, figures, strict=True))})
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else str(value)

@@ -1,0 +1,72 @@
+"""Personalised PageRank in GraphFrames, and distances in NetworKit and igraph."""
+
+from pathlib import Path
+
+import igraph
+import networkit
+import numpy as np
+import scipy.sparse as sp
+from graphframes import GraphFrame
+from pyspark.ml.functions import vector_to_array
+from pyspark.sql import SparkSession, Window
+from pyspark.sql import functions as F
+
+from benchmarks.peers.matrices import Adjacency, in_blocks, read_table
+
+
+def graphframes_rwr_top_10(spark: SparkSession, links: Path, sources: Path, output: Path) -> None:
+    one_way = spark.read.parquet(str(links))
+    arcs = one_way.union(one_way.select("dst", "src")).distinct().cache()
+    ids = read_table(sources)["id"].to_pylist()
+    graph = GraphFrame(arcs.select(F.col("src").alias("id")).distinct(), arcs)
+    ranks = graph.parallelPersonalizedPageRank(resetProbability=0.15, sourceIds=ids, maxIter=20)
+    place = F.row_number().over(Window.partitionBy("src").orderBy(F.desc("score")))
+    (
+        ranks.vertices.select("id", F.posexplode(vector_to_array("pageranks")))
+        .select(
+            F.array(*map(F.lit, ids))[F.col("pos")].cast("long").alias("src"),
+            F.col("id").alias("dst"),
+            F.col("col").alias("score"),
+        )
+        .where("src != dst")
+        .join(arcs, ["src", "dst"], how="anti")
+        .withColumn("rank", place)
+        .where("rank <= 10")
+        .write.parquet(str(output))
+    )
+    for frame in (arcs, ranks.vertices, ranks.edges):
+        frame.unpersist()
+
+
+def networkit_distances(links: Path, pairs: Path, output: Path) -> None:
+    """A search from both ends, with one reused searcher to a block of pairs."""
+    graph = Adjacency.read(links)
+    src, dst = graph.pairs(pairs)
+    network = networkit.Graph(len(graph.ids))
+    network.addEdges(tuple(ends.astype(np.uint64) for ends in sp.triu(graph.matrix).nonzero()))
+
+    def hops(block: np.ndarray) -> list[np.ndarray]:
+        search = networkit.distance.BidirectionalBFS(network, 0, 1, storePred=False)
+        found = []
+        for source, target in zip(src[block].tolist(), dst[block].tolist(), strict=True):
+            search.setSource(source)
+            search.setTarget(target)
+            found.append(search.run().getDistance())
+        return [np.array(found)]
+
+    _write_distances(graph, src, dst, in_blocks(hops, np.arange(len(src)), 10_000)[0], output)
+
+
+def igraph_distances(links: Path, pairs: Path, output: Path) -> None:
+    graph = Adjacency.read(links)
+    src, dst = graph.pairs(pairs)
+    network = igraph.Graph(len(graph.ids), np.column_stack(sp.triu(graph.matrix).nonzero()))
+    ends = zip(src.tolist(), dst.tolist(), strict=True)
+    hops = np.array([network.distances(source, target)[0][0] for source, target in ends], float)
+    _write_distances(graph, src, dst, hops, output)
+
+
+def _write_distances(
+    graph: Adjacency, src: np.ndarray, dst: np.ndarray, hops: np.ndarray, output: Path
+) -> None:
+    graph.write(output, src, dst, shortest_path=np.ma.masked_less(-hops, -len(graph.ids)))

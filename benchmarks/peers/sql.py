@@ -1,0 +1,64 @@
+"""Rankings by a self-join and a window, in Spark SQL and in DuckDB.
+
+A job is SQL for a table `steps(node, middle, weight)`. A pair scores the sum, over its shared
+middles, of the product of both weights. Both engines take the sources part by part, so that no
+path is shuffled and the sums stay in cache: several times faster than one plain self-join.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import duckdb
+from pyspark.sql import SparkSession
+
+_KNOWN = """
+    SELECT src, dst FROM links WHERE src <> dst UNION SELECT dst, src FROM links WHERE src <> dst"""
+
+ADAMIC_ADAR = """
+    SELECT dst AS node, src AS middle, 1 / sqrt(ln(degree)) AS weight
+    FROM (SELECT *, count(*) OVER (PARTITION BY src) AS degree FROM known) WHERE degree > 1"""
+SHARED_CHECKINS = "SELECT DISTINCT src AS node, dst AS middle, 1 AS weight FROM checkin"
+SHARED_POST_PLACES = """
+    SELECT write.src AS node, located.dst AS middle, count(*) AS weight
+    FROM write JOIN located ON write.dst = located.src GROUP BY 1, 2"""
+
+_TOP_10 = """
+    WITH scores AS (
+        SELECT /*+ BROADCAST(b) */ a.node AS src, b.node AS dst, sum(a.weight * b.weight) AS score
+        FROM part a JOIN steps b ON a.middle = b.middle WHERE a.node <> b.node GROUP BY 1, 2
+    ), ranked AS (
+        SELECT /*+ BROADCAST(known) */ *,
+            row_number() OVER (PARTITION BY src ORDER BY score DESC) AS rank
+        FROM scores ANTI JOIN known USING (src, dst)
+    )
+    SELECT * FROM ranked WHERE rank <= 10"""
+_SPARK_STEPS_PER_PART = 10_000
+_DUCKDB_PARTS = 16
+
+
+def spark_top_10(spark: SparkSession, tables: Mapping[str, Path], steps: str, output: Path) -> None:
+    for name, path in tables.items():
+        spark.read.parquet(str(path)).createOrReplaceTempView(name)
+    known = spark.sql(_KNOWN).cache()
+    known.createOrReplaceTempView("known")
+    stepped = spark.sql(steps).cache()
+    stepped.createOrReplaceTempView("steps")
+    parts = max(4, stepped.count() // _SPARK_STEPS_PER_PART)
+    stepped.repartition(parts, "node").createOrReplaceTempView("part")
+    spark.sql(_TOP_10).write.parquet(str(output))
+    stepped.unpersist()
+    known.unpersist()
+
+
+def duckdb_top_10(tables: Mapping[str, Path], steps: str, output: Path) -> None:
+    output.mkdir()
+    with duckdb.connect(config={"temp_directory": str(output.parent / "spill")}) as database:
+        for name, path in tables.items():
+            database.read_parquet(str(path / "*.parquet")).create_view(name)
+        database.sql(_KNOWN).create("known")
+        database.sql(steps).create("steps")
+        for part in range(_DUCKDB_PARTS):
+            database.sql(f"FROM steps WHERE hash(node) % {_DUCKDB_PARTS} = {part}").create_view(
+                "part"
+            )
+            database.sql(_TOP_10).write_parquet(str(output / f"{part}.parquet"))

@@ -1,0 +1,69 @@
+"""Meta paths: the top 10 new friends of every user, through shared places."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import lp_spark as lp
+from benchmarks.harness import Bench
+from benchmarks.inputs import Network
+from benchmarks.peers import sparse_products, sql
+from lp_spark.synthetic import social_network
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a relation comes from in the generated network. Its columns are named as its types."""
+
+    table: str
+    src: str
+    dst: str
+
+
+_RELATIONS = {
+    "checkin": Source("checkins", "user", "place"),
+    "write": Source("posts", "user", "post"),
+    "located": Source("posts", "post", "place"),
+}
+_PATHS = {
+    "checkin/^checkin": sql.SHARED_CHECKINS,
+    "write/located/^located/^write": sql.SHARED_POST_PLACES,
+}
+
+
+def run(bench: Bench) -> None:
+    for links in (1_000_000, 10_000_000):
+        for path in _PATHS:
+            _race(Network(bench, links), path, with_sql=links == 1_000_000)
+
+
+def _race(friends: Network, path: str, with_sql: bool) -> None:
+    """The path's relations hold about as many links again as the friendships that it masks."""
+    bench = friends.bench
+    steps = {name: _RELATIONS[name] for name in path.split("/") if name in _RELATIONS}
+
+    def stored(name: str, source: Source) -> Path:
+        users = bench.scaled(friends.links) // 10
+        return friends.stored(
+            name,
+            lambda: (
+                social_network(bench.spark, users)[source.table]
+                .select(source.src, source.dst)
+                .toDF("src", "dst")
+            ),
+        )
+
+    def tables() -> dict[str, Path]:
+        return {"links": friends.path, **{name: stored(name, step) for name, step in steps.items()}}
+
+    def ours(output: Path) -> None:
+        relations = {"friend": lp.Relation(friends.read(), src_type="user", dst_type="user")}
+        for name, step in steps.items():
+            links = bench.spark.read.parquet(str(stored(name, step)))
+            relations[name] = lp.Relation(links, src_type=step.src, dst_type=step.dst)
+        with lp.Graph(relations, target="friend") as graph:
+            lp.top_k(graph, f'meta_path("{path}")', k=10).write.parquet(str(output))
+
+    peers = {"scipy": lambda output: sparse_products.meta_path_top_10(tables(), output)}
+    if with_sql:
+        peers["Spark SQL"] = lambda out: sql.spark_top_10(bench.spark, tables(), _PATHS[path], out)
+    bench.race(f"{path} top 10, {friends}", ours, peers)

@@ -1,0 +1,43 @@
+"""Scale: the Adamic-Adar top 10 of every node, each row in a fresh process and a cold session."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+from benchmarks import jobs
+from benchmarks.harness import Bench
+from benchmarks.inputs import Network
+
+
+def run(bench: Bench) -> None:
+    for network, shards in (
+        (Network(bench, 1_000_000, text_ids=True), None),
+        (Network(bench, 10_000_000), None),
+        (Network(bench, 10_000_000, text_ids=True), None),
+        (Network(bench, 100_000_000, text_ids=True), 4),
+    ):
+        row = f"footprint, {network}" + (f", {shards} shards" if shards else "")
+        if bench.wants(row):
+            bench.report(row, _measure(network, shards))
+
+
+def _measure(network: Network, shards: int | None) -> dict[str, object]:
+    with tempfile.TemporaryDirectory(dir=network.bench.work) as folder:
+        output = Path(folder) / "answer"
+        jobs.python("-m", "benchmarks.footprint", network.path, output, *filter(None, [shards]))
+        figures = json.loads(output.with_suffix(".json").read_text())
+    with duckdb.connect() as database:
+        links = database.read_parquet(str(network.path / "*.parquet"))
+        degrees = links.select("unnest([src, dst]) AS node").aggregate("count(*) AS degree", "node")
+        [(paths, hub)] = degrees.aggregate("sum(degree * degree), max(degree)").fetchall()
+    return {
+        "Largest degree": hub,
+        "Two-step paths (M)": paths / 1e6,
+        "Seconds": figures["seconds"],
+        "ns per path": 1e9 * figures["seconds"] / paths,
+        "Peak memory (GB)": figures["memory"] / 1e9,
+        "Shuffle written (GB)": figures["shuffle written"] / 1e9,
+        "Shuffle read (GB)": figures["shuffle read"] / 1e9,
+    }
