@@ -40,12 +40,12 @@ def read_delimited(source: Source, options: TextOptions, named: Sequence[str]) -
         lines = text.select(F.col("value").alias(LINE), F.col("_metadata.file_path").alias(FILE))
     rows = lines.where(_is_data(F.col(LINE), layout, skipped))
     split = rows.select("*", cells_column(F.col(LINE), layout.sep).alias("cells"))
-    frame = split.select(
+    row = F.struct(
         *[cell_column(F.col("cells"), i).alias(name) for i, name in enumerate(layout.columns)],
         _problem(F.col(LINE), F.col("cells"), layout).alias(PROBLEM),
-        LINE,
-        FILE,
     )
+    # Filters stop at a generator. Pushed further, they would cut the line again for each mention.
+    frame = split.select(F.inline(F.array(row)), LINE, FILE)
     samples = {
         name: [row[i] for row in layout.rows if i < len(row) and row[i]]
         for i, name in enumerate(layout.columns)

@@ -30,26 +30,28 @@ def _decimal_mark(sample: Iterable[str]) -> str | None:
 
 
 def parse_numbers(name: str, sample: Iterable[str]) -> Column:
-    """A text column as doubles: null where a value is no number, or could be two."""
+    """A text column as doubles: NaN or null where a value is no number, or could be two."""
     mark = _decimal_mark(sample)
-    text = F.translate(F.trim(quoted(name)), "−\u00a0\u202f’", "-")
-    spaced = text.rlike(r"^[-+]?\d{1,3}( \d{3})+([.,]\d+)?$")
-    text = F.when(spaced, F.translate(text, " ", "")).otherwise(text)
-    with_comma = text.rlike(f"{_DECIMAL_COMMA}|{_POINT_GROUPS}")
-    as_comma = F.translate(text, ",.", ".").cast("double")
-    as_point = F.translate(text, ",", "").cast("double")
-    plain = text.rlike(r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+    text = F.translate(F.trim(quoted(name)), "−\u00a0\u202f’'", "-    ")
     if mark == ",":
-        return F.when(with_comma, as_comma).when(plain, as_point)
-    unusual = (
-        F.when(text.rlike(EITHER_WAY), as_point if mark == "." else F.lit(None))
-        .when(plain | text.rlike(_COMMA_GROUPS), as_point)
-        .when(with_comma, as_comma)
-    )
+        text = F.regexp_replace(text, _group_mark("[. ]", ","), "")
+        return _plain(F.translate(text, ",", "."))
+    text = F.regexp_replace(text, _group_mark("[, ]" if mark else " ", "[.,]"), "")
+    text = F.regexp_replace(text, rf"^(?!{EITHER_WAY})([-+]?\d*),(\d+)$", "$1.$2")
     # Java also takes "30d" and "5f" for numbers, so the quick way needs a digit at the end.
     ends_in_digit = F.substring(quoted(name), -1, 1).between("0", "9")
     quick = F.when(ends_in_digit, F.expr(f"try_cast({backticked(name)} AS DOUBLE)"))
-    return F.coalesce(quick, unusual)
+    return F.coalesce(quick, _plain(text))
+
+
+def _group_mark(mark: str, decimal: str) -> str:
+    """Matches a mark that stands between thousands."""
+    return rf"(?<=\d)(?<!^[-+]?0){mark}(?=\d{{3}}({mark}\d{{3}})*({decimal}\d*)?$)"
+
+
+def _plain(text: Column) -> Column:
+    other = r"(?s)^(?![-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$).*"
+    return F.regexp_replace(text, other, "NaN").cast("double")
 
 
 def not_finite(value: Column) -> Column:

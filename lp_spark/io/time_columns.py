@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from lp_spark.errors import InputError
-from lp_spark.io.dates import DAY_AND_MONTH, parse_dates
+from lp_spark.io.dates import DAY_AND_MONTH, is_iso, parse_dates
 from lp_spark.io.fields import Field
 from lp_spark.io.names import quoted
 from lp_spark.io.numbers import is_number, not_finite
@@ -76,7 +76,8 @@ def time_field(table: Table, name: str, scale: TimeScale) -> Field:
         seconds = F.unix_date(column) * DAY
     elif scale.unit == DATES:
         text = column.cast("decimal(38,0)") if isinstance(kind, T.NumericType) else column
-        seconds = parse_dates(text.cast("string"), scale.day_first)
+        only_iso = isinstance(kind, T.TimestampNTZType) or all(map(is_iso, table.sample(name)))
+        seconds = parse_dates(text.cast("string"), scale.day_first, only_iso)
     else:
         seconds = (table.numbers(name).value - scale.origin) * scale.step
     like = "a date such as 2024-01-31 18:00:00" if scale.unit == DATES else "a number"
