@@ -60,7 +60,7 @@ class Bench:
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
-        """Work that a timed job triggers but that is no part of it, such as generating its input."""
+        """Work that a timed job sets off but should not be charged for, like making its input."""
         start, before = time.perf_counter(), self._preparing_seconds
         yield
         self._preparing_seconds = before + time.perf_counter() - start

@@ -1,0 +1,1 @@
+"""The linear algebra behind the Laplacian and factor measures. Arrays in, arrays out."""

@@ -1,0 +1,65 @@
+"""Curves that say how a network's eigenvalues grow (Kunegis and Lommatzsch 2009).
+
+Each is a sum of basis functions with non-negative weights, as a count of walks must be. The
+exponential and Neumann curves have one basis function, whose rate is searched for.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar, nnls
+
+from lp_spark.compiled import Floats
+
+
+@dataclass(frozen=True)
+class _Family:
+    basis: Callable[[Floats, float], Floats]
+    rates: tuple[float, float] | None = None
+
+
+_FAMILIES = {
+    "exponential": _Family(lambda x, rate: np.exp(rate * (x - 1)), rates=(0.0, 30.0)),
+    "neumann": _Family(lambda x, rate: 1 / (1 - rate * x), rates=(0.0, 0.999)),
+    "polynomial": _Family(lambda x, _: x ** np.arange(5)),
+    "odd": _Family(lambda x, _: x ** np.arange(1, 8, 2)),
+}
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A function of x, the eigenvalue as a share of the largest."""
+
+    name: str
+    weights: Floats
+    rate: float
+
+    def __call__(self, x: Floats) -> Floats:
+        return _FAMILIES[self.name].basis(x[:, None], self.rate) @ self.weights
+
+
+def fit_curve(x: Floats, observed: Floats, names: Sequence[str]) -> Curve:
+    """The least-squares fit of each named family, and of those the best by Schwarz's criterion."""
+
+    def criterion(curve: Curve) -> float:
+        unexplained = np.sum((curve(x) - observed) ** 2) + 1e-12 * observed @ observed + 1e-300
+        parameters = len(curve.weights) + (_FAMILIES[curve.name].rates is not None)
+        return len(x) * np.log(unexplained) + parameters * np.log(len(x))
+
+    return min((_fit(name, x, observed) for name in names), key=criterion)
+
+
+def _fit(name: str, x: Floats, observed: Floats) -> Curve:
+    family, rate = _FAMILIES[name], 0.0
+
+    def weights_and_miss(rate: float) -> tuple[Floats, float]:
+        return nnls(family.basis(x[:, None], rate), observed, maxiter=1000)
+
+    if family.rates:
+        # A coarse scan first, because the miss can have several dips.
+        grid = np.linspace(*family.rates, 61)
+        best = int(np.argmin([weights_and_miss(rate)[1] for rate in grid]))
+        around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        rate = float(minimize_scalar(lambda rate: weights_and_miss(rate)[1], bounds=around).x)
+    return Curve(name, weights_and_miss(rate)[0], rate)
