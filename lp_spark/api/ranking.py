@@ -1,0 +1,187 @@
+"""Ranking new links, and scoring given pairs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypedDict
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from typing_extensions import Unpack
+
+from lp_spark.api.graph import Graph
+from lp_spark.api.tables import as_table, id_list, pair_ends
+from lp_spark.engine import planner
+from lp_spark.engine.jobs import pairs as pair_jobs
+from lp_spark.engine.jobs import ranking as ranking_jobs
+from lp_spark.engine.jobs.planning import RankingPlan, plan_ranking, prepared
+from lp_spark.engine.jobs.ranking import Ranking
+from lp_spark.engine.jobs.scope import EXCLUDE, SOURCES, TARGETS
+from lp_spark.engine.join import Engine
+from lp_spark.engine.measure import Measure
+from lp_spark.errors import InputError
+from lp_spark.graph.relation import TableLike
+from lp_spark.io import quoted
+from lp_spark.measures.neighbours import AdamicAdar
+from lp_spark.measures.parameters import require_choice, require_range
+from lp_spark.measures.spelling import MeasureLike, as_measure
+
+
+class RankingOptions(TypedDict, total=False):
+    sources: TableLike | None
+    """The ids to predict for."""
+    targets: TableLike | None
+    """The ids that may be suggested."""
+    exclude: TableLike | None
+    """Pairs never to suggest, either way round."""
+    within: str | None
+    """A column of the node table in which both ends must agree."""
+    explain: bool
+    max_degree: int | None
+    max_work: float | None
+    seed: int
+    target: str | None
+    """The relation to predict, if not the graph's first target."""
+
+
+def top_k(
+    graph: Graph,
+    measure: MeasureLike = "adamic_adar",
+    k: int = 10,
+    sources: TableLike | None = None,
+    *,
+    fill: str | None = None,
+    **options: Unpack[RankingOptions],  # type: ignore[misc]
+) -> DataFrame:
+    """Each source's k likeliest new links, as `src, dst, score, rank`."""
+    k = planner.within("k", k, planner.MOST_PER_SOURCE, "For the best pairs overall, use top_n.")
+    if fill is not None:
+        require_choice("a ranking", "fill", fill, ["popular"])
+    plan, ranking = _plan(graph, measure, {**options, "sources": sources})
+    return ranking_jobs.top_k(plan, k, replace(ranking, fill=fill is not None))
+
+
+def top_n(
+    graph: Graph,
+    measure: MeasureLike = "adamic_adar",
+    n: int = 1000,
+    **options: Unpack[RankingOptions],
+) -> DataFrame:
+    """The n likeliest new links of the whole graph, as `src, dst, score, rank`."""
+    n = planner.within("n", n, planner.MOST_OVERALL, "For more pairs, use top_k.")
+    plan, ranking = _plan(graph, measure, options)
+    return ranking_jobs.top_n(plan, n, ranking)
+
+
+def score_pairs(
+    graph: Graph,
+    pairs: TableLike,
+    measures: MeasureLike | Sequence[MeasureLike] = "adamic_adar",
+    *,
+    threshold: float | str | None = None,
+    max_degree: int | None = None,
+    seed: int = 0,
+    target: str | None = None,
+) -> DataFrame:
+    """Every row and column of `pairs`, with one column of scores per measure.
+
+    `threshold` adds `predicted`: 1 where the one measure reaches it. "auto" is a model's own.
+    """
+    chosen = checked_measures(graph, measures, target)
+    table = as_table(pairs, "pairs")
+    added = [measure.column for measure in chosen] + ["predicted"] * (threshold is not None)
+    _require_new_columns(added, table.columns, table.name)
+    if threshold is not None and len(chosen) > 1:
+        raise InputError("--threshold cuts one measure's scores. Give only one --measure.")
+    engine = graph.engine_for(seed, max_degree, target)
+    ends = pair_ends(engine, table, graph.end_columns(engine.schema.target.name))
+    kept = {f"column_{at}": table.raw(name) for at, name in enumerate(table.columns)}
+    rows = table.select(**ends, **kept).checked()
+    ready = prepared(engine, chosen).measures
+    cut = None if threshold is None else _threshold(threshold, ready[0])
+    scored = pair_jobs.score_pairs(engine, rows, ready)
+    # A text file has no types, so its ids come back as the graph's.
+    typed = {ends[role].column: role for role in ends} if table.from_text else {}
+    columns = [
+        F.col(typed.get(name, at)).alias(name) for at, name in zip(kept, table.columns, strict=True)
+    ]
+    columns += [F.col(f"score_{at}").alias(each.column) for at, each in enumerate(chosen)]
+    if cut is not None:
+        columns.append(F.when(quoted("score_0") >= cut, 1).otherwise(0).alias("predicted"))
+    return scored.select(*columns)
+
+
+def checked_measures(
+    graph: Graph, measures: MeasureLike | Sequence[MeasureLike], target: str | None = None
+) -> list[Measure]:
+    """The measures as objects, refused before any Spark job if they do not suit the graph."""
+    given = [measures] if isinstance(measures, str | Measure) else measures
+    if not given:
+        raise InputError("No measure was given. Name at least one, such as adamic_adar.")
+    chosen = [as_measure(each) for each in given]
+    for measure in chosen:
+        measure.check(graph.schema.targeting(target) if target else graph.schema, None)
+    return chosen
+
+
+def _plan(
+    graph: Graph, measure: MeasureLike, options: RankingOptions
+) -> tuple[RankingPlan, Ranking]:
+    for option in options.keys() - RankingOptions.__annotations__.keys():
+        raise TypeError(f"{option!r} is not a keyword of a ranking.")
+    (chosen,) = checked_measures(graph, [measure], options.get("target"))
+    if (max_work := options.get("max_work")) is not None:
+        require_range("a job", "max_work", max_work, 1, float("inf"))
+    engine = graph.engine_for(
+        options.get("seed", 0), options.get("max_degree"), options.get("target")
+    )
+    within = _within_column(graph, engine, options.get("within"))
+    plan = plan_ranking(_with_side_tables(graph, engine, options), chosen, within, max_work)
+    return plan, Ranking(within, explainer=AdamicAdar() if options.get("explain") else None)
+
+
+def _with_side_tables(graph: Graph, engine: Engine, options: RankingOptions) -> Engine:
+    target = engine.schema.target
+    lists = (
+        (SOURCES, options.get("sources"), target.src_type),
+        (TARGETS, options.get("targets"), target.dst_type),
+    )
+    for role, given, node_type in lists:
+        if given is not None:
+            engine = engine.with_table(role, id_list(engine, node_type, given, role))
+    if (exclude := options.get("exclude")) is not None:
+        table = as_table(exclude, "exclusions")
+        ends = pair_ends(engine, table, graph.end_columns(target.name))
+        engine = engine.with_table(EXCLUDE, table.select(**ends).checked())
+    return engine
+
+
+def _within_column(graph: Graph, engine: Engine, within: str | None) -> str | None:
+    column = None
+    for node_type in (
+        (engine.schema.target.src_type, engine.schema.target.dst_type) if within else ()
+    ):
+        if node_type not in graph.node_tables:
+            raise InputError(
+                f"--within needs a table of the {node_type} nodes. Give it with --nodes."
+            )
+        column = graph.node_tables[node_type].column(str(within), "within")
+    return column
+
+
+def _require_new_columns(added: list[str], present: list[str], table: str) -> None:
+    taken = [name.lower() for name in present]
+    for name in added:
+        if name.lower() in taken:
+            raise InputError(
+                f"The result would have two columns named {name!r}. Rename the one in {table}, "
+                "or the measure, as in katz(beta=0.01, name='short')."
+            )
+        taken.append(name.lower())
+
+
+def _threshold(given: float | str, measure: Measure) -> float:
+    cut = getattr(measure, "threshold", None) if given == "auto" else given
+    if cut is None:
+        raise InputError(f"Only a model has its own threshold. Give {measure.kind} a number.")
+    require_range("scored pairs", "threshold", cut, -float("inf"), float("inf"))
+    return float(cut)

@@ -1,0 +1,48 @@
+"""Saying what was read, and what cleaning did to it."""
+
+from collections.abc import Iterator, Mapping
+
+from lp_spark.errors import InputError
+from lp_spark.graph.census import Census, RelationCensus
+from lp_spark.graph.reading import RelationReader
+
+
+def cleaning_notes(readers: Mapping[str, RelationReader], census: Census) -> Iterator[str]:
+    """Lines for the run summary. A relation that cleaning leaves empty is an error."""
+    for name, reader in readers.items():
+        counts, schema = census.relations[name], reader.schema
+        if not counts.links:
+            raise InputError(f"{reader.table.name} has no links. {_why_empty(counts)}")
+        kind = "directed" if schema.directed else "undirected"
+        kind = f"{schema.src_type}-{schema.dst_type}" if schema.bipartite else kind
+        label = f"{name}: " if len(readers) > 1 else ""
+        yield f"{label}{counts.rows:,} rows of {reader.table.name} gave {counts.links:,} {kind} links"
+        yield from (f"  {label}{line}" for line in (*reader.notes, *_changes(reader, counts)))
+    nodes = ", ".join(
+        f"{count:,} {'' if kind == 'node' else kind + ' '}nodes"
+        for kind, count in census.nodes.items()
+    )
+    yield f"{nodes}, in {census.shards} shard{'s' * (census.shards > 1)}"
+
+
+def _changes(reader: RelationReader, counts: RelationCensus) -> Iterator[str]:
+    if counts.self_loops:
+        yield f"Dropped {counts.self_loops:,} self-loops"
+    if counts.unlisted:
+        yield f"Removed {counts.unlisted:,} rows with an end that is not in the node table"
+    if counts.repeats:
+        mirrored = f" ({counts.mirrored:,} links are listed in both directions)" * (
+            counts.mirrored > 0
+        )
+        weights = "; their weights add up" * reader.schema.weighted
+        signs = "; the latest sign wins" * reader.schema.signed
+        yield f"Merged {counts.repeats:,} repeated rows{mirrored}{weights}{signs}"
+
+
+def _why_empty(counts: RelationCensus) -> str:
+    if counts.unlisted:
+        return "No row has both its ends in the --nodes table. Check that they hold the same ids."
+    return (
+        "Every row links a node to itself. Check --src and --dst, or give --src-type and "
+        "--dst-type if the two columns hold different kinds of node."
+    )

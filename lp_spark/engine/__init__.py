@@ -1,0 +1,1 @@
+"""How work is spread: shards, the block join, message passing, scorers and their reductions."""

@@ -1,0 +1,119 @@
+"""Before a job runs: fit its measures once, check its side tables and forecast its work."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from lp_spark.compiled import Indices
+from lp_spark.engine import planner
+from lp_spark.engine.jobs.scope import mask_in, sources_in, strangers_in
+from lp_spark.engine.join import Engine, Task
+from lp_spark.engine.measure import Fitted, Measure
+from lp_spark.engine.scorers.base import Scorer
+from lp_spark.engine.stages import note
+from lp_spark.errors import InputError
+from lp_spark.graph.view import LoadedView
+
+FITS = "fit measures"
+
+
+@dataclass(frozen=True)
+class Scorers:
+    """Goes to the tasks, and gives each measure's scorer there."""
+
+    measures: tuple[Measure, ...]
+
+    def __call__(self, task: Task) -> list[Scorer]:
+        if any(measure.has_fit for measure in self.measures):
+            return [fitted.scorer(task.view) for fitted in task.shared(FITS)]
+        return [measure.scorer(task.view) for measure in self.measures]
+
+
+class Forecast(NamedTuple):
+    sources: int
+    work: float
+
+
+class RankingPlan(NamedTuple):
+    engine: Engine
+    scorers: Scorers
+    forecast: Forecast
+    tasks: int
+
+
+def prepared(engine: Engine, measures: Sequence[Measure]) -> Scorers:
+    for measure in measures:
+        measure.check(engine.schema, engine.census)
+        note(*measure.notes(engine.schema))
+    return Scorers(tuple(measure.prepare(engine) for measure in measures))
+
+
+def plan_pairs(engine: Engine, measures: Sequence[Measure]) -> tuple[Engine, Scorers]:
+    scorers = prepared(engine, measures)
+    if any(measure.has_fit for measure in scorers.measures):
+        engine, _ = _fit(engine, scorers, lambda view, fits: Forecast(0, 0))
+    return engine, scorers
+
+
+def plan_ranking(
+    engine: Engine, measure: Measure, within: str | None, max_work: float | None
+) -> RankingPlan:
+    scorers = prepared(engine, [measure])
+    (measure,), census, cores = scorers.measures, engine.census, engine.cores
+    limit = planner.default_max_work(cores) if max_work is None else max_work
+
+    def look_ahead(view: LoadedView, fits: list[Fitted]) -> Forecast:
+        mask_in(view, within)  # its faults surface here, before the result is handed out
+        sources = sources_in(view)
+        work = fits[0].scorer(view).work(sources)
+        if work > limit:
+            raise _too_much(view, fits[0], sources, work, limit, cores)
+        return Forecast(len(sources) + len(strangers_in(view)), work)
+
+    bound = measure.most_work(engine.schema, census)
+    if bound is not None and bound <= limit and not (engine.inputs or within or measure.has_fit):
+        forecast = Forecast(census.nodes[engine.schema.target.src_type], bound)
+    else:
+        engine, forecast = _fit(engine, scorers, look_ahead)
+    tasks = planner.tasks_for(forecast.work, census.link_count, cores)
+    return RankingPlan(engine, scorers, forecast, tasks)
+
+
+def affordable_degree(
+    view: LoadedView, fitted: Fitted, sources: Indices, limit: float
+) -> int | None:
+    """The largest round `max_degree` under which the work is within `limit`."""
+    highest = max(int(rows.pairs.degrees.max()) for rows in view.stored.values())
+    for cap in (step * 10**power for power in range(8, -1, -1) for step in (5, 2, 1)):
+        if (
+            1 < cap < highest
+            and fitted.scorer(replace(view, max_degree=cap)).work(sources) <= limit
+        ):
+            return cap
+    return None
+
+
+def _fit(
+    engine: Engine, scorers: Scorers, look_ahead: Callable[[LoadedView, list[Fitted]], Forecast]
+) -> tuple[Engine, Forecast]:
+    def fit(task: Task) -> tuple[list[Fitted], tuple[list[str], Forecast]]:
+        fits = [measure.fit(task.view) for measure in scorers.measures]
+        return fits, ([line for each in fits for line in each.notes], look_ahead(task.view, fits))
+
+    if any(measure.has_fit for measure in scorers.measures):
+        engine, (lines, forecast) = engine.share(FITS, fit)
+    else:
+        ((lines, forecast),) = engine.collect("forecast work", lambda task: fit(task)[1])
+    note(*lines)
+    return engine, forecast
+
+
+def _too_much(
+    view: LoadedView, fitted: Fitted, sources: Indices, work: float, limit: float, cores: int
+) -> InputError:
+    cap = affordable_degree(view, fitted, sources, limit)
+    skip_hubs = f"Skip the hubs with --max-degree {cap}, rank" if cap else "Rank"
+    return InputError(
+        f"This job would take {work:.2g} steps ({planner.duration(work, cores)} on {cores} cores), "
+        f"more than --max-work {limit:.2g}. {skip_hubs} for fewer --sources, or raise --max-work."
+    )

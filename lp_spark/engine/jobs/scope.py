@@ -1,0 +1,61 @@
+"""Whom a ranking is for and what it may suggest, from the side tables that a task holds."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lp_spark.compiled import Indices
+from lp_spark.engine.scorers.selection import NO_GROUP, Mask
+from lp_spark.errors import InputError
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.view import LoadedView
+
+SOURCES, TARGETS, EXCLUDE = "sources", "targets", "exclude"
+
+
+def sources_in(view: LoadedView) -> Indices:
+    """The nodes to rank for, ascending."""
+    return _listed(view, SOURCES, view.target.src_type)
+
+
+def strangers_in(view: LoadedView) -> pa.Array:
+    """The ids in the table of sources that are no nodes of the graph."""
+    if SOURCES not in view.tables:
+        return pa.array([])
+    ids = pc.unique(view.tables[SOURCES]["id"])
+    return ids.filter(view.nodes.find(view.target.src_type, ids) < 0)
+
+
+def mask_in(view: LoadedView, within: str | None = None) -> Mask:
+    allowed = np.zeros(view.size, np.bool_)
+    allowed[_listed(view, TARGETS, view.target.dst_type)] = True
+    mask = Mask.of(view, allowed)
+    if EXCLUDE in view.tables:
+        types = view.target.src_type, view.target.dst_type
+        src, dst = view.nodes.find_pairs(*types, view.tables[EXCLUDE])
+        known = (src < view.nodes.count) & (dst < view.nodes.count)
+        both_ways = np.append(src[known], dst[known]), np.append(dst[known], src[known])
+        mask = mask._replace(excluded=Adjacency.from_pairs(view.size, *both_ways))
+    return mask._replace(groups=_groups(view, within)) if within else mask
+
+
+def _listed(view: LoadedView, table: str, node_type: str) -> Indices:
+    if table not in view.tables:
+        return view.nodes.of_type(node_type)
+    ids = view.tables[table]["id"]
+    found = np.unique(view.nodes.find(node_type, ids))
+    if not (found >= 0).any():
+        example = view.nodes.ids(node_type, view.nodes.of_type(node_type)[:1])[0].as_py()
+        held = f"ids such as {ids[0].as_py()!r}" if len(ids) else "no ids"
+        raise InputError(
+            f"None of the --{table} is a {node_type} of the graph: the table has {held}, "
+            f"and the graph has ids such as {example!r}. Check the table and its column."
+        )
+    return found[found >= 0]
+
+
+def _groups(view: LoadedView, column: str) -> Indices:
+    types = {view.target.src_type, view.target.dst_type}
+    values = pc.coalesce(*(view.attribute(each, column).cast(pa.string()) for each in types))
+    values = pc.if_else(pc.equal(values, ""), None, values)
+    return np.array(values.dictionary_encode().indices.fill_null(NO_GROUP), np.int32)

@@ -1,0 +1,69 @@
+"""The Spark session: the caller's if there is one, else an embedded one tuned for this work."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+
+EMBEDDED = "spark.lp_spark.embedded"
+
+
+def spark_session(
+    master: str | None = None, settings: Mapping[str, str] | None = None
+) -> SparkSession:
+    """The active session; else one on `master`, or as spark-submit says; else a local one."""
+    active = SparkSession.getActiveSession()
+    if active is not None:
+        return active
+    builder = SparkSession.builder
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ
+    if master and master.startswith("sc://"):
+        builder = builder.remote(master)
+    elif master and not master.startswith("local"):
+        builder = builder.master(master).appName("lp-spark")
+    elif master or not (submitted or "SPARK_REMOTE" in os.environ):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        builder = builder.master(master or "local[*]").config(map=_embedded_settings())
+    return builder.config(map=dict(settings or {})).getOrCreate()
+
+
+def context_of(spark: SparkSession) -> "SparkContext | None":
+    """The SparkContext, which Spark Connect does not have."""
+    return None if type(spark).__module__.startswith("pyspark.sql.connect") else spark.sparkContext
+
+
+def cores_of(spark: SparkSession) -> int:
+    context = context_of(spark)
+    if context:
+        return context.defaultParallelism
+    # A range is cut into as many partitions as the default parallelism.
+    return int(spark.range(10_000).select(F.max(F.spark_partition_id())).collect()[0][0]) + 1
+
+
+def _embedded_settings() -> dict:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    logging = (Path(__file__).parent / "log4j2.properties").as_uri()
+    return {
+        EMBEDDED: "true",
+        "spark.app.name": "lp-spark",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        # Python workers live outside the heap, and they hold the graph.
+        "spark.driver.memory": f"{max(1024, memory // 4 >> 20)}m",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} -XX:+UseParallelGC",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": str(os.cpu_count()),
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.inMemoryColumnarStorage.compressed": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.executorEnv.OMP_NUM_THREADS": "1",
+    }

@@ -1,0 +1,63 @@
+"""Names and timings of our Spark jobs, for Spark's UI, the progress bar and the run record."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column, DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+
+from lp_spark.engine.session import context_of
+
+
+@dataclass
+class Journal:
+    """What a run has done so far."""
+
+    current: str = ""
+    seconds: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    tallies: list[Callable[[], None]] = field(default_factory=list)
+    """Each adds a note, once the frame that it watches has been written."""
+
+
+journal: ContextVar[Journal] = ContextVar("journal")
+
+
+def note(*lines: str) -> None:
+    """Add to the run summary, and to the `lp_spark` log."""
+    notes = journal.get(Journal()).notes
+    for line in lines:
+        if line not in notes:
+            notes.append(line)
+            logging.getLogger("lp_spark").info(line)
+
+
+def tally(frame: DataFrame, describe: Callable[..., str], **counted: Column) -> DataFrame:
+    """In a run with a journal, count the rows that meet each condition as they are written."""
+    log = journal.get(None)
+    if log is None:
+        return frame
+    counts = Observation()
+    log.tallies.append(lambda: note(*filter(None, [describe(**counts.get)])))
+    return frame.observe(counts, *(F.count_if(each).alias(name) for name, each in counted.items()))
+
+
+@contextmanager
+def stage(spark: SparkSession, name: str) -> Iterator[None]:
+    context, log = context_of(spark), journal.get(Journal())
+    outer_name, log.current = log.current, name
+    outer_description = context and context.getLocalProperty("spark.job.description")
+    if context:
+        context.setJobDescription(f"lp-spark: {name}")
+    started = time.perf_counter()
+    try:
+        yield
+    finally:
+        log.seconds[name] = round(log.seconds.get(name, 0) + time.perf_counter() - started, 3)
+        log.current = outer_name
+        if context:
+            context.setJobDescription(outer_description)  # type: ignore[arg-type]

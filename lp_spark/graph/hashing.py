@@ -1,0 +1,54 @@
+"""Hashes of ids. They place nodes, order ties and drive every random choice; none is an identity."""
+
+import zlib
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from lp_spark.compiled import Floats, Keys, Offsets, kernel
+
+
+def scramble(values: Keys) -> Keys:
+    """The finaliser of SplitMix64: a one-to-one map that spreads every bit."""
+    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> np.uint64(31)
+
+
+def salted(keys: Keys, *salts: int | str) -> Keys:
+    """Keys that are independent of those under any other salts."""
+    salt = np.array([zlib.crc32("/".join(map(str, salts)).encode())], np.uint64)
+    return scramble(keys ^ scramble(salt))
+
+
+def uniform(keys: Keys, *salts: int | str) -> Floats:
+    """One draw from [0, 1) per key, such as `uniform(keys, seed, "folds")`."""
+    return (salted(keys, *salts) >> np.uint64(11)) / 2.0**53
+
+
+def pair_keys(src: Keys, dst: Keys, symmetric: bool) -> Keys:
+    if symmetric:
+        src, dst = np.minimum(src, dst), np.maximum(src, dst)
+    return scramble(scramble(src) + dst)
+
+
+def id_keys(ids: pa.Array, node_type: str) -> Keys:
+    """Salted by type, so that equal ids of two networks are not even ordered alike."""
+    if pa.types.is_integer(ids.type):
+        return salted(ids.to_numpy().view(np.uint64), node_type)
+    _, ends, text = ids.buffers()
+    bounds = np.frombuffer(ends, np.int64)[ids.offset : ids.offset + len(ids) + 1]
+    return salted(_hash_texts(bounds.copy(), np.frombuffer(text, np.uint8).copy()), node_type)
+
+
+@kernel
+def _hash_texts(bounds: Offsets, text: NDArray[np.uint8]) -> Keys:
+    """FNV-1a of each text."""
+    hashes = np.empty(len(bounds) - 1, np.uint64)
+    for row in range(len(hashes)):
+        value = np.uint64(0xCBF29CE484222325)
+        for at in range(bounds[row], bounds[row + 1]):
+            value = (value ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
+        hashes[row] = value
+    return hashes

@@ -1,0 +1,98 @@
+"""The numbering of nodes: by type, then by the hash of the id, whatever the shard count."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lp_spark.compiled import Flags, Indices, Keys
+from lp_spark.graph.hashing import id_keys
+
+TEXT = pa.large_string()
+
+
+def in_key_order(ids: pa.Array, node_type: str) -> Indices:
+    """The order in which distinct ids are numbered."""
+    keys = id_keys(ids, node_type)
+    order = np.argsort(keys)
+    ordered = keys[order]
+    if (ordered[1:] == ordered[:-1]).any():
+        by_id = pc.sort_indices(ids).to_numpy()
+        order = by_id[np.argsort(keys[by_id], kind="stable")]
+    return order.astype(np.int32)
+
+
+def shard_of(keys: Keys, shards: int) -> Indices:
+    """Shards own ranges of keys, so each owns one run of every type's numbers."""
+    return ((keys >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)).astype(np.int32)
+
+
+def integers_if_spelt_so(ids: pa.Array) -> pa.Array:
+    """Text ids as integers, if each would be written back just as it was read (not `007`)."""
+    try:
+        numbers = ids.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return ids
+    return numbers if numbers.cast(ids.type).equals(ids) else ids
+
+
+class Nodes:
+    """Ids and their numbers. The last two numbers stand for the ends of pairs that are unknown."""
+
+    def __init__(self, ids: Mapping[str, pa.Array]) -> None:
+        self._ids = ids
+        self.spans: dict[str, range] = {}
+        self.count = 0
+        for node_type, values in ids.items():
+            self.spans[node_type] = range(self.count, self.count + len(values))
+            self.count += len(values)
+        self.unknown_src, self.unknown_dst = self.count, self.count + 1
+        self.size = self.count + 2
+
+    @cached_property
+    def keys(self) -> Keys:
+        """A hash of each node's id, which other nodes and links do not change."""
+        known = [id_keys(ids, node_type) for node_type, ids in self._ids.items()]
+        return np.concatenate([*known, np.array([1, 2], np.uint64)])
+
+    def of_type(self, node_type: str) -> Indices:
+        span = self.spans[node_type]
+        return np.arange(span.start, span.stop, dtype=np.int32)
+
+    def is_type(self, node_type: str) -> Flags:
+        flags = np.zeros(self.size, np.bool_)
+        flags[self.spans[node_type].start : self.spans[node_type].stop] = True
+        return flags
+
+    def find(self, node_type: str, ids: pa.Array | pa.ChunkedArray, missing: int = -1) -> Indices:
+        known, start = self._ids[node_type], self.spans[node_type].start
+        if ids.type != known.type:
+            ids, known = ids.cast(TEXT), known.cast(TEXT)
+        found = pc.index_in(ids, value_set=known).fill_null(missing - start)
+        return np.asarray(found) + np.int32(start)
+
+    def find_each(self, node_type: str, lists: Sequence[pa.Array]) -> list[Indices]:
+        """`find` for several arrays, with one hash table."""
+        kind = TEXT if any(ids.type == TEXT for ids in lists) else pa.int64()
+        found = self.find(node_type, pa.chunked_array([ids.cast(kind) for ids in lists], kind))
+        return np.split(found, np.cumsum([len(ids) for ids in lists])[:-1])
+
+    def find_pairs(self, src_type: str, dst_type: str, pairs: pa.Table) -> tuple[Indices, Indices]:
+        """The `src` and `dst` columns as numbers. Unknown ids become nodes without links."""
+        return (
+            self.find(src_type, pairs["src"], self.unknown_src),
+            self.find(dst_type, pairs["dst"], self.unknown_dst),
+        )
+
+    def ids(self, node_type: str, nodes: Indices) -> pa.Array:
+        return self._ids[node_type].take(pa.array(nodes - np.int32(self.spans[node_type].start)))
+
+    def names(self, nodes: Indices) -> pa.Array:
+        """The ids of nodes of any types, as text."""
+        return self._names.take(pa.array(nodes))
+
+    @cached_property
+    def _names(self) -> pa.Array:
+        return pa.concat_arrays([ids.cast(TEXT) for ids in self._ids.values()])

@@ -1,0 +1,187 @@
+"""A relation's rows as they are stored, and the cleaning that turns them into links.
+
+Rows with a weight, time or sign stay apart until a view merges them, so that a time cut sees
+only the counts, weights and signs of the rows before it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lp_spark.compiled import Flags, Floats, Indices, Offsets, kernel
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.arrays import allocate, compress, concatenate, offsets
+
+Columns = Mapping[str, NDArray[Any]]
+
+# A link that has faded keeps this weight, so that it is still a link.
+FAINTEST = 2.0**-200
+
+
+class Block(NamedTuple):
+    """The rows that start at one run of nodes."""
+
+    first_node: int
+    counts: Indices
+    indices: Indices
+    columns: Columns
+
+
+class Tally(NamedTuple):
+    """What `sort_rows` saw, in entries of the matrix."""
+
+    degrees: Indices
+    mirrored: int
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in compressed form, sorted by both ends and then by time."""
+
+    indptr: Offsets
+    indices: Indices
+    columns: Columns
+
+    @staticmethod
+    def assemble(size: int, blocks: Sequence[Block]) -> "Rows":
+        blocks = sorted(blocks, key=lambda block: block.first_node)
+        counts = np.zeros(size, np.int32)
+        for block in blocks:
+            counts[block.first_node : block.first_node + len(block.counts)] = block.counts
+        columns = {
+            name: concatenate([block.columns[name] for block in blocks])
+            for name in blocks[0].columns
+        }
+        return Rows(offsets(counts), concatenate([block.indices for block in blocks]), columns)
+
+    def where(self, keep: Flags) -> "Rows":
+        columns = {name: compress(keep, values) for name, values in self.columns.items()}
+        return Rows(_kept_offsets(self.indptr, keep), compress(keep, self.indices), columns)
+
+    def without(self, src: Indices, dst: Indices) -> "Rows":
+        return self.where(_other_rows(self.pairs, src, dst))
+
+    @property
+    def pairs(self) -> Adjacency:
+        """One entry per row, repeats included."""
+        return Adjacency(self.indptr, self.indices)
+
+    @cached_property
+    def links(self) -> Adjacency:
+        """One entry per link."""
+        if not self.columns:
+            return self.pairs
+        merged = Rows(self.indptr, self.indices, {}).where(self._opens_link)
+        return merged.pairs
+
+    @cached_property
+    def bounds(self) -> Offsets:
+        """The rows of link i are `bounds[i]` up to `bounds[i + 1]`."""
+        return np.append(np.flatnonzero(self._opens_link), len(self.indices))
+
+    def weighted(self, half_life: float | None, now: float) -> Adjacency:
+        weights = self.columns.get("weight")
+        if half_life is not None and "time" in self.columns:
+            recency = np.maximum(np.exp2((self.columns["time"] - now) / half_life), FAINTEST)
+            weights = recency if weights is None else weights * recency
+        if weights is None or not len(weights):
+            return self.links
+        summed: Floats = allocate(len(self.links.indices), np.float64)
+        return self.links._replace(weights=np.add.reduceat(weights, self.bounds[:-1], out=summed))
+
+    @cached_property
+    def _opens_link(self) -> Flags:
+        opens = allocate(len(self.indices), np.bool_)
+        np.not_equal(self.indices[1:], self.indices[:-1], out=opens[1:])
+        opens[self.indptr[self.indptr < len(opens)]] = True
+        return opens
+
+
+def row_codes(src: Indices, dst: Indices, flipped: bool) -> Offsets:
+    """One sortable number per row. The low bit marks the copy that is stored at its far end."""
+    return _row_codes(src, dst, int(flipped))
+
+
+def sort_rows(nodes: range, codes: Offsets, columns: Columns) -> tuple[Block, Tally]:
+    """Sort the rows that start at `nodes`, in place, into an order that the input's cannot change."""
+    if columns:
+        order = _order_with_columns(codes, columns)
+        codes, columns = codes[order], {name: values[order] for name, values in columns.items()}
+    else:
+        codes.sort()
+    counts, degrees = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.int32)
+    indices = np.empty(len(codes), np.int32)
+    stored, mirrored = _compress_codes(codes, nodes.start, bool(columns), counts, degrees, indices)
+    return Block(nodes.start, counts, indices[:stored], columns), Tally(degrees, mirrored)
+
+
+def _order_with_columns(codes: Offsets, columns: Columns) -> Offsets:
+    order = np.argsort(codes)
+    pairs = codes[order] >> 1
+    repeats = pairs[1:] == pairs[:-1]
+    repeated = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+    if len(codes):
+        rows = order[repeated]
+        names = sorted(columns, key=lambda name: (name in ("time", "order"), name))
+        order[repeated] = rows[np.lexsort([*(columns[n][rows] for n in names), pairs[repeated]])]
+    return order
+
+
+@kernel
+def _row_codes(src: Indices, dst: Indices, flipped: int) -> Offsets:
+    codes = np.empty(len(src), np.int64)
+    for row in range(len(src)):
+        codes[row] = np.int64(src[row]) << 32 | np.int64(dst[row]) << 1 | flipped
+    return codes
+
+
+@kernel
+def _compress_codes(
+    codes: Offsets, first: int, keep_repeats: bool, counts: Indices, degrees: Indices, out: Indices
+) -> tuple[int, int]:
+    stored = mirrored = directions = 0
+    previous = -1
+    for code in codes:
+        pair, row = code >> 1, (code >> 32) - first
+        if pair != previous:
+            degrees[row] += 1
+            directions = 0
+        if pair != previous or keep_repeats:
+            out[stored] = pair & 0x7FFFFFFF
+            counts[row] += 1
+            stored += 1
+        seen = directions | 1 << (code & 1)
+        mirrored += seen == 3 and directions != 3
+        previous, directions = pair, seen
+    return stored, mirrored
+
+
+@kernel
+def _kept_offsets(indptr: Offsets, keep: Flags) -> Offsets:
+    kept = np.zeros_like(indptr)
+    for row in range(len(indptr) - 1):
+        count = kept[row]
+        for entry in range(indptr[row], indptr[row + 1]):
+            count += keep[entry]
+        kept[row + 1] = count
+    return kept
+
+
+def _other_rows(pairs: Adjacency, src: Indices, dst: Indices) -> Flags:
+    keep = allocate(len(pairs.indices), np.bool_)
+    keep[:] = True
+    _clear_runs(pairs, src, pairs.positions(src, dst), keep)
+    return keep
+
+
+@kernel
+def _clear_runs(pairs: Adjacency, src: Indices, starts: Offsets, keep: Flags) -> None:
+    for pair, start in enumerate(starts):
+        entry, end = start, pairs.indptr[src[pair] + 1]
+        while 0 <= entry < end and pairs.indices[entry] == pairs.indices[start]:
+            keep[entry] = False
+            entry += 1

@@ -1,0 +1,203 @@
+"""A view: the stored rows under a filter and a weighting, as one task sees them."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from lp_spark.compiled import Flags, Floats, Indices, Keys, Offsets
+from lp_spark.errors import InputError
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.hashing import pair_keys
+from lp_spark.graph.nodes import Nodes
+from lp_spark.graph.restating import hide_restatements
+from lp_spark.graph.rows import Rows
+from lp_spark.graph.schema import RelationSchema, Schema, Step
+
+Value = TypeVar("Value")
+
+
+class Links(NamedTuple):
+    """Links and their histories. Times are NaN, and signs 1, in a relation that has none."""
+
+    src: Indices
+    dst: Indices
+    first: Floats
+    last: Floats
+    rows: Offsets
+    rating: Floats
+    """The latest value of the sign column, such as −10."""
+
+    @property
+    def sign(self) -> Floats:
+        return np.sign(self.rating)
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedView:
+    """Every matrix is `size` × `size`, over the nodes of all types. `relation=None` is the target."""
+
+    schema: Schema
+    nodes: Nodes
+    stored: Mapping[Step, Rows]
+    tables: Mapping[str, pa.Table] = field(default_factory=dict)
+    """Side tables by name. A node table is `nodes:<type>`."""
+    seed: int = 0
+    max_degree: int | None = None
+    added: Mapping[Step, Adjacency] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return self.nodes.size
+
+    @property
+    def target(self) -> RelationSchema:
+        return self.schema.target
+
+    def adjacency(self, relation: str | None = None, reverse: bool = False) -> Adjacency:
+        """The weighted links from `src` to `dst`, or their transpose."""
+        step = self._step(relation, reverse)
+        return self.remember(step, lambda: self._weigh(step))
+
+    def undirected(self, relation: str | None = None) -> Adjacency:
+        """The links with direction ignored."""
+        described = self.schema.relation(relation)
+        forward = self.adjacency(relation)
+        if described.symmetric:
+            return forward
+        key = ("undirected", described.name)
+        return self.remember(key, lambda: forward.union(self.adjacency(relation, reverse=True)))
+
+    def walkable(self, relation: str | None = None, reverse: bool = False) -> Adjacency:
+        """The links that a walker may take: by direction, and both ways between two types."""
+        directed = self.schema.relation(relation).directed
+        return self.adjacency(relation, reverse) if directed else self.undirected(relation)
+
+    def entries(self, relation: str | None = None, reverse: bool = False) -> Links:
+        """The history of each stored entry of `adjacency`, in its order."""
+        rows = self.stored[self._step(relation, reverse)]
+        first, last, count = rows.bounds[:-1], rows.bounds[1:] - 1, np.diff(rows.bounds)
+        time, sign = rows.columns.get("time"), rows.columns.get("sign")
+        never = np.full(len(first), np.nan)
+        return Links(
+            rows.links.sources,
+            rows.links.indices,
+            never if time is None else time[first],
+            never if time is None else time[last],
+            count,
+            np.ones(len(first)) if sign is None else sign[last],
+        )
+
+    def links(self, relation: str | None = None) -> Links:
+        """Each link once."""
+        entries = self.entries(relation)
+        if not self.schema.relation(relation).symmetric:
+            return entries
+        once = entries.src < entries.dst
+        return Links(*(column[once] for column in entries))  # type: ignore[arg-type]
+
+    def pair_keys(self, src: Indices, dst: Indices, relation: str | None = None) -> Keys:
+        """A hash of each pair, the same both ways where they are one link."""
+        keys = self.nodes.keys
+        return pair_keys(keys[src], keys[dst], self.schema.relation(relation).symmetric)
+
+    @cached_property
+    def present(self) -> Flags:
+        """The nodes that have a link in this view, or stand in a node table."""
+        present = np.zeros(self.size, np.bool_)
+        for rows in self.stored.values():
+            present |= rows.pairs.degrees > 0
+        for node_type in self.schema.types:
+            if f"nodes:{node_type}" in self.tables:
+                present |= self.nodes.is_type(node_type)
+        return present
+
+    def latest(self, relation: str | None = None) -> float:
+        """The time that ages are counted from."""
+        described = self.schema.relation(relation)
+        if described.now is not None:
+            return described.now
+        times = self.stored[Step(described.name)].columns.get("time")
+        return float(times.max()) if times is not None and len(times) else np.nan
+
+    def attribute(self, node_type: str, column: str) -> pa.Array:
+        """A column of the type's node table, by node number, and null for all other nodes."""
+        table = self.tables.get(f"nodes:{node_type}")
+        if table is None:
+            raise InputError(f"{column!r} needs a table of the {node_type} nodes. Give --nodes.")
+        listed = self.nodes.find(node_type, table.column(0))
+        row = np.full(self.size, -1)
+        row[listed] = np.arange(len(listed))
+        return table[column].combine_chunks().take(pa.array(row, mask=row < 0))
+
+    def before(self, time: float) -> "LoadedView":
+        """Only the rows earlier than `time`, in every relation that has times."""
+        stored = {
+            step: rows.where(rows.columns["time"] < time) if "time" in rows.columns else rows
+            for step, rows in self.stored.items()
+        }
+        for name in self.schema.targets:
+            if self.schema.relation(name).timed and len(self.schema.relations) > 1:
+                links = self.links(name)
+                later = links.first >= time
+                stored = hide_restatements(self, stored, name, links.src[later], links.dst[later])
+        return replace(self._changing(now=None), stored=stored)
+
+    def without(self, src: Indices, dst: Indices, relation: str | None = None) -> "LoadedView":
+        """With these links hidden, and whatever restates them in other relations."""
+        described = self.schema.relation(relation)
+        stored = dict(self.stored)
+        forward, backward = Step(described.name), self._step(relation, reverse=True)
+        if described.symmetric:
+            stored[forward] = stored[forward].without(np.append(src, dst), np.append(dst, src))
+        else:
+            stored[forward] = stored[forward].without(src, dst)
+            stored[backward] = stored[backward].without(dst, src)
+        return replace(self, stored=hide_restatements(self, stored, described.name, src, dst))
+
+    def with_links(
+        self, src: Indices, dst: Indices, weights: Floats, relation: str | None = None
+    ) -> "LoadedView":
+        """With predicted links added to `adjacency`. They have no history, so `links` omits them."""
+        added = dict(self.added)
+        for reverse, ends in ((False, (src, dst)), (True, (dst, src))):
+            step, more = (
+                self._step(relation, reverse),
+                Adjacency.from_pairs(self.size, *ends, weights),
+            )
+            added[step] = added[step].union(more) if step in added else more
+        return replace(self, added=added)
+
+    def recent(self, half_life: float | None) -> "LoadedView":
+        """With rows weighted by recency, in every relation that has times."""
+        return self._changing(half_life=half_life)
+
+    def targeting(self, relation: str) -> "LoadedView":
+        return replace(self, schema=self.schema.targeting(relation))
+
+    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Compute something once per view, for all the measures that need it."""
+        if key not in self._memory:
+            self._memory[key] = compute()
+        return self._memory[key]  # type: ignore[no-any-return]
+
+    @cached_property
+    def _memory(self) -> dict[Hashable, Any]:
+        return {}
+
+    def _step(self, relation: str | None, reverse: bool) -> Step:
+        described = self.schema.relation(relation)
+        return Step(described.name, reverse and not described.symmetric)
+
+    def _weigh(self, step: Step) -> Adjacency:
+        half_life = self.schema.relation(step.relation).half_life
+        now = np.nan if half_life is None else self.latest(step.relation)
+        links = self.stored[step].weighted(half_life, now)
+        return links.union(self.added[step]) if step in self.added else links
+
+    def _changing(self, **changes: Any) -> "LoadedView":
+        relations = {name: replace(each, **changes) for name, each in self.schema.relations.items()}
+        return replace(self, schema=replace(self.schema, relations=relations))

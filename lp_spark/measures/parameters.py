@@ -1,0 +1,21 @@
+"""Checks of a measure's parameters, made when it is built."""
+
+from collections.abc import Collection
+from numbers import Real
+
+from lp_spark.errors import InputError
+
+
+def require_choice(measure: str, parameter: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(
+            f"The {parameter} of {measure} must be one of {', '.join(choices)}, not {value!r}."
+        )
+
+
+def require_range(measure: str, parameter: str, value: object, low: float, high: float) -> None:
+    """Both bounds are allowed."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(
+            f"The {parameter} of {measure} must be a number from {low:g} to {high:g}, not {value!r}."
+        )

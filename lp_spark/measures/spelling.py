@@ -1,0 +1,70 @@
+"""Measures by name: `name` or `name(parameter=value, ...)`. Defining a subclass registers it."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import MISSING, fields
+from typing import Any
+
+from lp_spark.engine.measure import Measure
+from lp_spark.errors import InputError, unknown
+
+MeasureLike = Measure | str
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def measures_by_name() -> dict[str, type[Measure]]:
+    return {each.kind: each for each in _descendants(Measure) if "kind" in vars(each)}
+
+
+def as_measure(given: MeasureLike) -> Measure:
+    if isinstance(given, Measure):
+        return given
+    try:
+        # `in` is a keyword to Python's parser, and a direction to us.
+        tree = ast.parse(re.sub(r"([(=]\s*)in(\s*[,)])", r"\1'in'\2", given.strip()), mode="eval")
+    except (SyntaxError, AttributeError):
+        raise InputError(
+            f"{given!r} is not a measure. Write name or name(parameter=value), with text in quotes: "
+            "katz(beta=0.01), meta_path('follow/^follow')."
+        ) from None
+    return _measure(tree.body)
+
+
+def _measure(node: ast.expr) -> Measure:
+    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    name, known = ast.unparse(call.func).lower().replace(" - ", "_"), measures_by_name()
+    if name not in known:
+        raise unknown("measure", name, known)
+    parameters = [each for each in fields(known[name]) if each.init and each.repr]
+    positional = [each.name for each in parameters if not each.kw_only]
+    if len(call.args) > len(positional):
+        raise InputError(f"{name} takes {', '.join(positional) or 'no parameters'}, and no more.")
+    values = dict(zip(positional, call.args, strict=False)) | {
+        k.arg: k.value for k in call.keywords
+    }
+    for given in values:
+        if given not in (each.name for each in parameters):
+            raise unknown(f"parameter of {name} called", str(given), (p.name for p in parameters))
+    for each in parameters:
+        if each.default is MISSING and each.default_factory is MISSING and each.name not in values:
+            raise InputError(f"{name} needs its {each.name}: write {name}({each.name}=...).")
+    return known[name](**{str(given): _value(value) for given, value in values.items()})
+
+
+def _value(node: ast.expr) -> Any:
+    """Literals as they are. Anything else stays text, for the measure to read: `of=katz(0.1)`."""
+    if isinstance(node, ast.List | ast.Tuple):
+        return tuple(map(_value, node.elts))
+    try:
+        return ast.literal_eval(node)
+    except ValueError:
+        text = ast.unparse(node)
+        return _WORDS.get(text.lower(), text)
+
+
+def _descendants(parent: type[Measure]) -> Iterator[type[Measure]]:
+    for child in parent.__subclasses__():
+        yield child
+        yield from _descendants(child)

@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+import lp_spark as lp
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    session = lp.spark_session("local[2]", {"spark.driver.memory": "2g"})
+    yield session
+    session.stop()
