@@ -1,12 +1,16 @@
 """Link prediction on Apache Spark."""
 
 from lp_spark.api.graph import Graph
+from lp_spark.api.inspection import inspect
 from lp_spark.api.ranking import score_pairs, top_k, top_n
+from lp_spark.api.vectors import node_vectors
 from lp_spark.engine.measure import Measure
 from lp_spark.engine.session import spark_session
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
 from lp_spark.measures.baseline import Random
+from lp_spark.measures.factors import LowRank, TriFactorization
+from lp_spark.measures.laplacian import CommuteTime, HittingTime, LaplacianCosine
 from lp_spark.measures.neighbours import (
     AdamicAdar,
     CommonNeighbors,
@@ -15,19 +19,33 @@ from lp_spark.measures.neighbours import (
     ResourceAllocation,
     SharedNeighbors,
 )
+from lp_spark.measures.spectral import Spectral
+from lp_spark.measures.wrappers import Pruned, UnseenBigrams
+
+__version__ = "0.1.0"
 
 __all__ = [
     "AdamicAdar",
     "CommonNeighbors",
+    "CommuteTime",
     "Graph",
+    "HittingTime",
     "InputError",
     "Jaccard",
+    "LaplacianCosine",
+    "LowRank",
     "Measure",
     "PreferentialAttachment",
+    "Pruned",
     "Random",
     "Relation",
     "ResourceAllocation",
     "SharedNeighbors",
+    "Spectral",
+    "TriFactorization",
+    "UnseenBigrams",
+    "node_vectors",
+    "inspect",
     "score_pairs",
     "spark_session",
     "top_k",

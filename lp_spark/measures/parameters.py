@@ -1,7 +1,7 @@
 """Checks of a measure's parameters, made when it is built."""
 
 from collections.abc import Collection
-from numbers import Real
+from numbers import Integral, Real
 
 from lp_spark.errors import InputError
 
@@ -18,4 +18,11 @@ def require_range(measure: str, parameter: str, value: object, low: float, high:
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(
             f"The {parameter} of {measure} must be a number from {low:g} to {high:g}, not {value!r}."
+        )
+
+
+def require_count(measure: str, parameter: str, value: object, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(
+            f"The {parameter} of {measure} must be a whole number from 1 to {most:,}, not {value!r}."
         )

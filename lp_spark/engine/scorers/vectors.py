@@ -15,6 +15,7 @@ _NOISE = 1e-10  # as a share of the largest possible score
 _SOURCES_PER_TILE = 256
 _FIRST_TILE, _LARGEST_TILE = 64, 1024
 _PAIRS_PER_BLOCK = 50_000
+_STEPS_PER_PRODUCT = 0.01  # BLAS multiplies this much faster than a kernel follows links
 
 
 class NodeVectors(NamedTuple):
@@ -81,6 +82,9 @@ class VectorProduct(Scorer):
 
     def top_sizes(self, sources: Indices, k: int) -> Floats:
         return np.full(len(sources), float(min(k, self.view.size) + len(self._vectors.core)))
+
+    def work(self, sources: Indices) -> float:
+        return super().work(sources) * len(self._vectors.core) * _STEPS_PER_PRODUCT
 
     def _queries(self, sources: Indices) -> Floats:
         return self._vectors.left[sources] @ self._vectors.core

@@ -65,7 +65,9 @@ class LaplacianSystem:
             if np.all(error <= goal):
                 return solution
             spread = multiply(self.links, direction)
-            error = _descend(self.degree, spread, direction, solution, residual, error, error > goal)
+            error = _descend(
+                self.degree, spread, direction, solution, residual, error, error > goal
+            )
         raise InputError(ILL_CONDITIONED)
 
 
@@ -86,7 +88,7 @@ def _descend(
     error: Floats,
     unfinished: Flags,
 ) -> Floats:
-    """One step in place, given `spread` = A × direction. Returns each column's new squared error."""
+    """One step in place, given `spread` = A × direction. Returns the new squared errors."""
     nodes, columns = direction.shape
     curvature, new_error = np.zeros(columns), np.zeros(columns)
     for node in range(nodes):

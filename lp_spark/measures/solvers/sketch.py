@@ -125,7 +125,9 @@ def _entries(
 
 
 @kernel
-def _add_walks(links: Adjacency, degree: Floats, sources: Indices, start: int, rows: Floats) -> None:
+def _add_walks(
+    links: Adjacency, degree: Floats, sources: Indices, start: int, rows: Floats
+) -> None:
     indptr, indices, weights = links
     mass, reached = np.zeros(len(degree)), np.empty(len(degree) + 1, np.int32)
     arriving = np.zeros(len(degree))

@@ -26,7 +26,9 @@ class TriFactors(NamedTuple):
 def starting_point(spectrum: Decomposition, rank: int, seed: int) -> Floats:
     """The heaviest one-signed parts of the leading vectors, which already outline the groups."""
     sides = [spectrum.left] if spectrum.left is spectrum.right else [spectrum.left, spectrum.right]
-    parts = [(side[:, at], sign) for sign in (1, -1) for side in sides for at in range(side.shape[1])]
+    parts = [
+        (side[:, at], sign) for sign in (1, -1) for side in sides for at in range(side.shape[1])
+    ]
     weights = np.tile(np.abs(spectrum.values), 2 * len(sides))
     mass = weights * [np.sum(np.maximum(sign * vector, 0) ** 2) for vector, sign in parts]
     size = len(spectrum.left)
@@ -57,7 +59,9 @@ def tri_factorize(
             pull = at.outward @ (groups + groups.T)
         else:
             pull = multiply(reverse, at.nodes) @ groups + at.outward @ groups.T
-        push = groups.T @ at.gram @ groups + groups @ at.gram @ groups.T + alpha * np.eye(len(groups))
+        push = (
+            groups.T @ at.gram @ groups + groups @ at.gram @ groups.T + alpha * np.eye(len(groups))
+        )
         step = pull / (at.nodes @ push + _TINY)
         for _ in range(_MOST_HALVINGS):  # the objective is quartic in U, so a step can overshoot
             np.sqrt(step, out=step)

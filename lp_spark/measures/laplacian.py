@@ -1,0 +1,121 @@
+"""Measures from the pseudo-inverse L† of the Laplacian (Fouss, Pirotte, Renders, Saerens 2007)."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from lp_spark.compiled import Floats
+from lp_spark.engine.measure import Fitted, Measure
+from lp_spark.graph.census import Census
+from lp_spark.graph.schema import Schema
+from lp_spark.graph.view import LoadedView
+from lp_spark.measures.laplacian_scorer import Formula, LaplacianScorer
+from lp_spark.measures.parameters import require_range
+from lp_spark.measures.vector_limits import check_vectors_fit, require_undirected
+
+if TYPE_CHECKING:
+    from lp_spark.measures.solvers.inverse import Check, Inverse, Places
+
+_NARROWEST, _WIDEST = 128, 1024
+_MOST_WIDENED_ENTRIES = 1 << 27
+
+
+@dataclass(frozen=True)
+class LaplacianMeasure(Measure):
+    """Exact in components of up to 5,000 nodes. Larger ones are sketched.
+
+    The sketch is widened until its median error, on pairs solved for exactly, is under `tolerance`.
+    """
+
+    tolerance: float = 0.01
+    relative_error: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        require_range(self.kind, "tolerance", self.tolerance, 1e-6, 1)
+
+    @abstractmethod
+    def formula(self, places: "Places") -> Formula: ...
+
+    def check(self, schema: Schema, census: Census | None) -> None:
+        require_undirected(self, schema, instead="rwr or katz")
+        check_vectors_fit(self, census, _NARROWEST, "Use rwr, or keep fewer rows (--where).")
+
+    def fit(self, view: LoadedView) -> Fitted:
+        from lp_spark.measures.solvers.inverse import Inverter  # scipy is slow to import
+
+        inverter = view.remember("inverter", lambda: Inverter(view.undirected(), view.seed))
+        width, error = _NARROWEST, 0.0
+        while True:
+            inverse, places = view.remember(("inverse", width), partial(inverter.inverse, width))
+            if not inverter.sketched:
+                break
+            error = self._median_error(inverse, places, view.remember("check", inverter.check))
+            affordable = min(_WIDEST, _MOST_WIDENED_ENTRIES // inverter.sketched)
+            if error <= self.tolerance or 2 * width > affordable:
+                break
+            needed = min(width * (error / self.tolerance) ** 2, affordable)
+            width = max(2 * width, 1 << int(np.log2(needed)))
+        scorer = partial(LaplacianScorer, inverse=inverse, formula=self.formula(places))
+        off_by = f"{error:.2%}" if self.relative_error else f"{error:.2g}"
+        note = (
+            f"{self.column} is approximated for {inverter.sketched:,} nodes, by a sketch of width "
+            f"{width}. Against exact solves for random pairs, its median error is {off_by}."
+        )
+        return Fitted(scorer, (note,) if inverter.sketched else (), {"error": error})
+
+    def _median_error(self, inverse: "Inverse", places: "Places", check: "Check") -> float:
+        start = inverse.components.start[check.places]
+        rows, columns = np.nonzero((start[:, None] == start) & ~np.eye(len(start), dtype=bool))
+        src, dst, own = check.places[rows], check.places[columns], places.own.copy()
+        own[check.places] = check.entries.diagonal()
+        exact = self.formula(places._replace(own=own)).apply(check.entries[rows, columns], src, dst)
+        errors = self.formula(places).apply(inverse.entries(src, dst), src, dst) - exact
+        return float(np.median(np.abs(errors / exact if self.relative_error else errors)))
+
+
+@dataclass(frozen=True)
+class HittingTime(LaplacianMeasure):
+    """−H(u, v), the expected steps of a random walk from u to v.
+
+    `normalize` multiplies by v's stationary probability, so that hubs do not always win.
+    """
+
+    kind = "hitting_time"
+    normalize: bool = False
+
+    def formula(self, places: "Places") -> Formula:
+        """H = volume × (K[v, v] − K[u, v]), which is at least one step."""
+        scale = places.degree if self.normalize else places.volume
+        zero, one_step = np.zeros_like(scale), _inverted(places.volume)
+        return Formula(zero, -places.own, zero + 1, scale, -one_step)
+
+
+@dataclass(frozen=True)
+class CommuteTime(LaplacianMeasure):
+    """−(H(u, v) + H(v, u)) = −2m (L†[u, u] + L†[v, v] − 2 L†[u, v])"""
+
+    kind = "commute_time"
+
+    def formula(self, places: "Places") -> Formula:
+        shift, one_step = -places.own / 2, _inverted(places.volume)
+        return Formula(shift, shift, np.full_like(shift, 2), places.volume, -one_step)
+
+
+@dataclass(frozen=True)
+class LaplacianCosine(LaplacianMeasure):
+    """L†[u, v] / √(L†[u, u] L†[v, v])"""
+
+    kind = "laplacian_cosine"
+    relative_error = False
+
+    def formula(self, places: "Places") -> Formula:
+        own = np.maximum(places.own - 2 * places.centre, 0)
+        scale = _inverted(np.sqrt(own))
+        return Formula(-places.centre, -places.centre, scale, scale, own)
+
+
+def _inverted(values: Floats) -> Floats:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)

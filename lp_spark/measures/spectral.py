@@ -1,0 +1,96 @@
+"""Spectral growth: how the eigenvalues grew from older links to newer, applied once more."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lp_spark.compiled import Flags, Floats
+from lp_spark.errors import InputError
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.census import Census
+from lp_spark.graph.hashing import uniform
+from lp_spark.graph.schema import Schema
+from lp_spark.graph.view import Links, LoadedView
+from lp_spark.measures.factors import DEFAULT_RANK, FactorMeasure, Factors
+from lp_spark.measures.parameters import require_choice
+from lp_spark.measures.vector_limits import require_undirected
+
+CURVES = ("exponential", "neumann", "polynomial", "odd")
+_NEWER_SHARE = 0.25
+
+
+class SpectralFit(NamedTuple):
+    """The older links' eigenvalues in rising order, each one's growth uᵀBu, and the curve there."""
+
+    eigenvalues: Floats
+    observed: Floats
+    fitted: Floats
+    curve: str
+
+
+@dataclass(frozen=True)
+class Spectral(FactorMeasure):
+    """(U f(Λ) Uᵀ)[u, v] for A = U Λ Uᵀ (Kunegis and Lommatzsch 2009).
+
+    f is fitted to the newest quarter of the links, or to a random quarter where there are no times.
+    """
+
+    kind = "spectral"
+    curve: str = "best"
+    rank: int = DEFAULT_RANK
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice(self.kind, "curve", self.curve, ("best", *CURVES))
+
+    def check(self, schema: Schema, census: Census | None) -> None:
+        require_undirected(self, schema, instead="low_rank or tri_factorization")
+        if schema.target.bipartite and self.curve not in ("best", "odd"):
+            raise InputError(
+                f"Only walks of odd length join two types, so the {self.curve} curve does not "
+                'suit a bipartite graph. Use spectral(curve="odd").'
+            )
+        super().check(schema, census)
+
+    def factors(self, view: LoadedView) -> Factors:
+        from lp_spark.measures.solvers.curves import fit_curve  # scipy is slow to import
+
+        values, observed = self._growth(view)
+        spectrum = self.decompose(view)
+        left, now, right, _ = spectrum
+        best_of = ("odd",) if view.target.bipartite else CURVES
+        if len(values):
+            x = values / np.abs(values).max()
+            curve = fit_curve(x, observed, best_of if self.curve == "best" else [self.curve])
+        if len(values) == 0 or not curve.weights.any():
+            note = f"{self.column} found no growth to fit a curve to, so it scores as low_rank."
+            return Factors(left, np.diag(now), right, (note,))
+        order = np.argsort(values)
+        fit = SpectralFit(values[order], observed[order], curve(x[order]), curve.name)
+        notes = (f"{self.column} fitted the {curve.name} curve.", *self.accuracy(spectrum))
+        core = np.diag(curve(now / np.abs(now).max()))
+        return Factors(left, core, right, notes, {"spectrum": fit})
+
+    def _growth(self, view: LoadedView) -> tuple[Floats, Floats]:
+        """The eigenvalues of the older links A, and uᵀBu of the newer links B for each."""
+        from lp_spark.measures.solvers.products import multiply
+
+        links = view.links()
+        newer = _newer(view, links)
+        src, dst, whole = links.src[newer], links.dst[newer], view.adjacency()
+        left, values, right, _ = self.decompose(view.without(src, dst))
+        added = Adjacency.from_pairs(view.size, src, dst, whole.values[whole.positions(src, dst)])
+        growth = np.einsum("ij,ij->j", left, multiply(added, right))
+        return values, growth * (2 if view.target.symmetric else 1)
+
+
+def _newer(view: LoadedView, links: Links) -> Flags:
+    """Equal times stay on one side of the cut."""
+    times = links.first
+    if len(times) == 0 or not times.min() < times.max():
+        times = uniform(view.pair_keys(links.src, links.dst), view.seed, "spectral")
+    if len(times) < 2:
+        return np.zeros(len(times), np.bool_)
+    cut = np.quantile(times, 1 - _NEWER_SHARE)
+    return times > cut if cut < times.max() else times == cut
