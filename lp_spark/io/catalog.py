@@ -34,7 +34,7 @@ def require_delta(spark: SparkSession, location: str) -> None:
 
 def delta_path(spark: SparkSession, location: str) -> str:
     path = location.removeprefix(DELTA)
-    return local_path(spark, path) or path
+    return path if path.startswith("file:") else local_path(spark, path) or path
 
 
 def name_parts(location: str) -> list[str]:

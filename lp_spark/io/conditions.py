@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pyspark.errors import AnalysisException
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -23,8 +24,8 @@ _OPERATOR = r"\s*(?:[<>=!]+|(?:not\s+)?(?:in\s*\(|between|[ri]?like))\s*"
 def rows_where(table: Table, sql: str) -> DataFrame:
     try:
         kept = _on_text(table, sql) if table.from_text else table.filter(F.expr(sql)).frame
-        kept.schema  # noqa: B018 (Spark Connect analyses a plan only when asked)
-    except AnalysisException as error:
+        kept.isEmpty()  # a comparison of unlike types fails only when it meets a row
+    except (PySparkException, Py4JJavaError) as error:
         raise InputError(
             f"--where {sql!r} does not work on {table.name}: {first_line(error)} "
             f"Write a Spark SQL condition on its columns: {', '.join(table.columns)}."

@@ -36,7 +36,7 @@ def read_delimited(source: Source, options: TextOptions, named: Sequence[str]) -
     if options.encoding or spans_lines:
         lines = _whole_files(source, options.encoding or "utf-8")
     else:
-        text = source.spark.read.text(source.paths, recursiveFileLookup=True)
+        text = source.spark.read.text(source.file_paths)
         lines = text.select(F.col("value").alias(LINE), F.col("_metadata.file_path").alias(FILE))
     rows = lines.where(_is_data(F.col(LINE), layout, skipped))
     split = rows.select("*", cells_column(F.col(LINE), layout.sep).alias("cells"))
@@ -50,6 +50,7 @@ def read_delimited(source: Source, options: TextOptions, named: Sequence[str]) -
         name: [row[i] for row in layout.rows if i < len(row) and row[i]]
         for i, name in enumerate(layout.columns)
     }
+    samples = {name: values for name, values in samples.items() if values}
     return Table(frame, source.name, True, layout.notes, layout.symmetric, samples)
 
 
@@ -102,7 +103,7 @@ def _whole_files(source: Source, encoding: str) -> DataFrame:
                 table = table.append_column(FILE, pa.repeat(file, len(table)))
                 yield from table.to_batches(max_chunksize=100_000)
 
-    files = source.spark.read.load(source.paths, "binaryFile", recursiveFileLookup=True)
+    files = source.spark.read.load(source.file_paths, "binaryFile")
     schema = f"{LINE} string, {FILE} string"
     return files.select("_metadata.file_path", "content").mapInArrow(read, schema)  # type: ignore[arg-type]
 

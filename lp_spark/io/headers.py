@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from lp_spark.io.names import is_heading, usual_ends
+from lp_spark.io.names import is_heading, is_plain_heading, usual_ends
 from lp_spark.io.numbers import is_number
 
 
@@ -16,18 +16,21 @@ def is_header(row: list[str], body: list[list[str]], named: Sequence[str] = ()) 
         return True
     if not row[0] and row[1:] == [str(number) for number in range(len(row) - 1)]:
         return True  # pandas, with an index and unnamed columns
-    if row[0].lower() == "id":
+    is_indexed = not row[0] and all(other[0].isdigit() for other in body)
+    if row[0].lower() == "id" or (is_indexed and len(cells) > 1 and not is_number(cells[0])):
         return True
     if any(is_number(cell) or re.match(r"\d+[-/.]\d", cell) for cell in cells):
         return False
     shapes = {_shape(cell) for other in body for cell in other}
-    if not row[0] or {"src", "dst"} <= set(cells):
+    if {"src", "dst"} <= set(cells) or {"source", "target"} <= set(cells):
         return True
     if any(_shape(cell) in shapes for cell in cells):
         return False
-    if sum(map(is_heading, cells)) * 2 >= len(cells):
+    below = [cell for other in body for cell in other[:2]]
+    is_named = all(map(is_heading, cells)) or 2 * sum(map(is_plain_heading, cells)) >= len(cells)
+    if is_named and 2 * sum(map(is_heading, below)) <= len(below):
         return True
-    if (ends := usual_ends(cells)) and len(ends[0]) > 1:
+    if usual_ends(cells) and not any(len(cell) == 1 or is_heading(cell) for cell in below):
         return True
     columns = [[other[i] for other in body if other[i:] and other[i]] for i in range(len(row))]
     return any(_stands_out(cell, column) for cell, column in zip(row, columns, strict=True))
@@ -54,17 +57,21 @@ def _stands_out(cell: str, column: list[str]) -> bool:
     )
 
 
+def lacks_index(headings: list[str], body: list[list[str]]) -> bool:
+    """R numbers its rows, and leaves that column out of the header."""
+    return len(body) > 2 and all(
+        len(row) == len(headings) + 1 > 2 and row[0] == str(number)
+        for number, row in enumerate(body, start=1)
+    )
+
+
 def column_names(headings: list[str] | None, body: list[list[str]]) -> list[str]:
     """Distinct names. Without a header they are _c1, _c2 and so on, after their positions."""
     width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     if headings is None:
         given = [f"_c{position}" for position in range(1, width + 1)]
     else:
-        # R leaves the column of row numbers out of the header.
-        is_numbered = width == len(headings) + 1 and all(
-            row[0] == str(number) for number, row in enumerate(body, start=1)
-        )
-        headings = [""] * (is_numbered and len(body) > 2) + headings
+        headings = [""] * lacks_index(headings, body) + headings
         given = [heading or f"Unnamed: {position}" for position, heading in enumerate(headings)]
     # Spreadsheets pad rows with separators.
     while len(given) > 1 and not (headings and headings[len(given) - 1]):

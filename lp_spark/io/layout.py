@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 from lp_spark.errors import InputError
 from lp_spark.io.cells import BLANKS, COMMENT, records, split_cells
-from lp_spark.io.headers import column_names, is_header
+from lp_spark.io.headers import column_names, is_header, lacks_index
+from lp_spark.io.ids import SPREADSHEET_ERROR
 from lp_spark.io.names import is_heading
 from lp_spark.io.numbers import is_number
 
 _SAMPLE_LINES = 1000
 _MOST_TITLES = 10
+_ANY_COMMENT = rf"^\s*(?!{SPREADSHEET_ERROR})[#%]"
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "pipe", BLANKS: "space"}
 _SPELLINGS = {name: mark for mark, name in _SEPARATORS.items()} | {"\\t": "\t"}
 
@@ -52,7 +54,7 @@ def find_layout(text: str, name: str, options: TextOptions, named: Sequence[str]
     unmarked = [line for line in lines if not line.lstrip().startswith(("#", "%"))]
     # Where ids are numbers any marked line is a comment. Elsewhere #spark may be an id.
     numbered = sum(bool(re.match(r'\s*"?-?\d+\b', line)) for line in unmarked)
-    comment = r"^\s*[#%]" if unmarked and numbered >= max(1, len(unmarked) - 1) else COMMENT
+    comment = _ANY_COMMENT if unmarked and numbered >= max(1, len(unmarked) - 1) else COMMENT
     data = [line for line in lines if not re.match(comment, line)]
     if not data:
         raise InputError(f"{name} is empty: it has no rows. Check the job that writes it.")
@@ -60,7 +62,7 @@ def find_layout(text: str, name: str, options: TextOptions, named: Sequence[str]
     if len(sep) != 1 and not re.fullmatch(r"[^\w\s\"]+", sep):
         raise InputError(f"--sep {sep!r} is not a separator. Give the character itself, or tab.")
     rows = [split_cells(line, sep) for line in data]
-    start, has_header = _find_start(data, rows, options.header, named)
+    start, has_header = _find_start(text, data, rows, options.header, named)
     above = lines[: lines.index(data[start])]
     header, body = (data[start], rows[start + 1 :]) if has_header else (None, rows[start:])
     headings = rows[start] if has_header else None
@@ -91,21 +93,23 @@ def _find_separator(lines: list[str]) -> str:
     if share >= 0.5:
         return best
     is_one_heading = len(lines[0].split()) == 1 and is_heading(lines[0])
-    return BLANKS if blank_share >= 0.5 and not is_one_heading else best if share else ","
+    return BLANKS if blank_share >= 0.5 and not is_one_heading else ","
 
 
 def _find_start(
-    lines: list[str], rows: list[list[str]], header: bool | None, named: Sequence[str]
+    text: str, lines: list[str], rows: list[list[str]], header: bool | None, named: Sequence[str]
 ) -> tuple[int, bool]:
     """The row after any titles, and whether it is a header."""
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     for start in reversed(list(_possible_starts(rows, width))):
         if header is not False and (header or is_header(rows[start], rows[start + 1 :], named)):
             return start, True
-        # With no header below it, only a sentence is a title; anything else is a broken row.
-        if all(" " in line.strip() and len(line.split()) != width for line in lines[:start]):
-            return start, False
-    raise AssertionError("the first row is always a possible start")
+        # With no header below it, a title must stand apart; anything else is a broken row.
+        if start and " " in lines[start - 1].strip():
+            gap = re.escape(lines[start - 1]) + r"\r?\n[ \t,;]*\r?\n"
+            if is_number(rows[start][0]) or re.search(gap, text):
+                return start, False
+    return 0, False
 
 
 def _possible_starts(rows: list[list[str]], width: int) -> Iterator[int]:
@@ -115,7 +119,9 @@ def _possible_starts(rows: list[list[str]], width: int) -> Iterator[int]:
         is_alone = width > 1 and len(filled) == 1 and bool(row[0])
         is_caption = row[0].endswith(":") or (width == 1 and is_heading(rows[position + 1][0]))
         is_ragged = len(row) != width and not all(map(is_heading, filled))
-        if is_number(row[0]) or not (is_alone or is_ragged or (is_caption and " " in row[0])):
+        if is_number(row[0]) or lacks_index(row, rows[position + 1 :]):
+            return
+        if not (is_alone or is_ragged or (is_caption and " " in row[0])):
             return
         yield position + 1
 

@@ -52,8 +52,14 @@ def _words(name: str) -> list[str]:
 
 
 def is_heading(cell: str) -> bool:
-    """Whether a cell reads like a column's name: `source`, `user_id`, `FromNodeId`."""
-    return "@" not in cell and any(_HEADING_WORDS.fullmatch(word) for word in _words(cell))
+    """Whether a cell has a word of a column's name in it: `source`, `movie_id`."""
+    return "@" not in cell and any(map(_HEADING_WORDS.fullmatch, _words(cell)))
+
+
+def is_plain_heading(cell: str) -> bool:
+    """Whether it has no other words: `user_id`, `FromNodeId`, `node1`."""
+    words = [word for word in _words(cell) if len(word) > 1 and not word.isdigit()]
+    return is_heading(cell) and all(map(_HEADING_WORDS.fullmatch, words))
 
 
 def is_row_index(name: str) -> bool:
@@ -61,16 +67,28 @@ def is_row_index(name: str) -> bool:
     return name.lower() in {"unnamed: 0", "index", "__index_level_0__"}
 
 
+def is_attribute(name: str) -> bool:
+    """Whether the name says that the column describes a link, and so is not one of its ends."""
+    return name.strip().lower() in {
+        "weight",
+        "time",
+        "timestamp",
+        "date",
+        "rating",
+        "sign",
+        "label",
+        "score",
+    }
+
+
 def usual_ends(columns: Sequence[str]) -> tuple[str, str] | None:
     """The two columns whose names say that they are a link's ends."""
     by_stem: dict[str, str] = {}
     for name in columns:
         stem = "".join(word for word in _words(name) if word not in _FILLERS)
-        by_stem.setdefault(re.sub(r"^user(?=[12ab]$)", "", stem), name)
-        if re.fullmatch(r"_c\d+", name):
-            return None
-    for src, dst in _END_NAMES:
-        named = src in by_stem and dst in by_stem
-        if named and not (by_stem[src].isdigit() or by_stem[dst].isdigit()):
-            return by_stem[src], by_stem[dst]
-    return None
+        if len(name) > 1 or stem in ("u", "v"):
+            by_stem.setdefault(re.sub(r"^user(?=[12ab]$)", "", stem), name)
+    pairs = [(by_stem[a], by_stem[b]) for a, b in _END_NAMES if a in by_stem and b in by_stem]
+    if "src" in by_stem and "dst" in by_stem:
+        return pairs[0]
+    return min(pairs, key=lambda pair: min(map(columns.index, pair)), default=None)

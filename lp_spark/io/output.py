@@ -167,7 +167,7 @@ class _CatalogTable:
         self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Location]
     ) -> None:
         self._parts = parts = catalog.full_name(spark, location)
-        tables = [given for given in map(os.fspath, inputs) if given.startswith(catalog.TABLE)]
+        tables = [given for given in map(str, inputs) if given.startswith(catalog.TABLE)]
         if any(catalog.full_name(spark, table) == parts for table in tables):
             raise InputError(f"The output {location} is also an input. Choose another table.")
         catalog.check_schema_exists(spark, parts, location)

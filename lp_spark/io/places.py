@@ -75,12 +75,16 @@ class Place(ABC):
 
 
 class LocalPlace(Place):
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, scheme: str = "") -> None:
         super().__init__(path)
         self.file = Path(path)
+        self._scheme = scheme
+
+    def __str__(self) -> str:
+        return self._scheme + self.path
 
     def _at(self, path: str) -> Place:
-        return LocalPlace(path)
+        return LocalPlace(path, self._scheme)
 
     def exists(self) -> bool:
         return self.file.exists()
@@ -191,7 +195,8 @@ def local_path(spark: SparkSession | None, location: Location) -> str | None:
 
 def place_at(spark: SparkSession, location: Location) -> Place:
     if path := local_path(spark, location):
-        return LocalPlace(os.path.realpath(path))
+        scheme = "file:" if os.fspath(location).startswith("file:") else ""
+        return LocalPlace(os.path.realpath(path), scheme)
     if not has_jvm(spark):
         raise InputError(
             f"Over Spark Connect, files cannot be managed at {location}. Use table:NAME, "

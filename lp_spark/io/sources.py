@@ -25,18 +25,38 @@ _REMOTE_HEAD_LINES = 2000
 
 @dataclass(frozen=True)
 class Source:
-    """`paths` are for Spark's readers; `files` are the data files under them."""
+    """What a location names (`roots`), and the data files under that."""
 
     spark: SparkSession
     name: str
-    paths: list[str]
+    roots: list[str]
     files: list[str]
     is_local: bool
 
-    def head(self, file: str) -> bytes:
-        """The start of a file, unpacked and cut after a whole line."""
+    @property
+    def file_paths(self) -> list[str]:
+        return [self._for_spark(file) for file in self.files]
+
+    @property
+    def paths(self) -> list[str]:
+        """For Spark's readers: folders if they hold key=value partitions, and otherwise files."""
         if not self.is_local:
-            lines = self.spark.read.text(_literal(file)).select(F.col("value").cast("binary"))
+            return self.roots
+        is_partitioned = any("=" in Path(file).parent.name for file in self.files)
+        is_flat = all(str(Path(file).parent) in self.roots for file in self.files)
+        chosen = self.roots if is_partitioned or is_flat else self.files
+        return [self._for_spark(path) for path in chosen]
+
+    def _for_spark(self, path: str) -> str:
+        scheme = "file:" if self.is_local and self.name.startswith("file:") else ""
+        return scheme + re.sub(r"([\\*?\[\]{}])", r"\\\1", path)  # Spark reads paths as globs
+
+    def head(self, file: str) -> bytes:
+        """The start of a file, unpacked."""
+        if not self.is_local:
+            lines = self.spark.read.text(self._for_spark(file)).select(
+                F.col("value").cast("binary")
+            )
             return b"".join(bytes(row[0]) + b"\n" for row in lines.take(_REMOTE_HEAD_LINES))
         try:
             with _open(file) as stream:
@@ -50,16 +70,16 @@ def find_source(spark: SparkSession, location: str) -> Source:
     matches = [] if path is None else _matches(path)
     if matches:
         files = [str(file) for match in matches for file in _data_files(match)]
-        paths = [_literal(str(match)) for match in matches]
+        paths = list(map(str, matches))
     elif path is not None and has_jvm(spark) and "{" not in path:
         raise InputError(f"There is no file or folder {location}. Check the path.")
     else:
         paths = [location]
         try:
-            listing = spark.read.format("binaryFile").load(location).inputFiles()
+            listing = spark.read.load(location, "binaryFile", recursiveFileLookup=True).inputFiles()
         except AnalysisException as error:
             raise InputError(f"Cannot read {location}: {first_line(error)}") from None
-        files = sorted(unquote(file) for file in listing)
+        files = sorted(unquote(file) for file in listing if not file.endswith(RECORD_SUFFIX))
     if not files:
         raise InputError(f"{location} is empty: it holds no data. Check the job that writes it.")
     return Source(spark, location, paths, files, bool(matches))
@@ -83,11 +103,6 @@ def _data_files(path: Path) -> list[Path]:
 
 def _is_hidden(name: str) -> bool:
     return (name.startswith(("_", ".")) and "=" not in name) or name.endswith(RECORD_SUFFIX)
-
-
-def _literal(path: str) -> str:
-    """Spark reads every path as a glob."""
-    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
 
 
 def _open(file: str) -> IO[bytes]:
@@ -115,5 +130,6 @@ def place_of_line(file: str, line: str) -> str:
 
 def first_line(error: Exception) -> str:
     """Spark's message without its plan and stack."""
-    line = str(error).strip().partition("\n")[0]
+    cause = re.split(r"\n(?:Caused by)?: [\w.$]+: ", str(error))[-1]
+    line = cause.strip().partition("\n")[0]
     return re.sub(r"^\[[A-Z_.]+\] | SQLSTATE.*|; line \d+ pos.*", "", line)

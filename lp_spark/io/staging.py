@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import tempfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from lp_spark.errors import InputError
@@ -43,11 +46,11 @@ def not_ours(location: Location, detail: str = "lp-spark did not write it") -> I
 
 
 def check_destination(spark: SparkSession, place: Place, inputs: Sequence[Location]) -> None:
-    for given in map(os.fspath, inputs):
+    for given in map(str, inputs):
         path = given.removeprefix(DELTA)
         if given.startswith(TABLE) or not (has_jvm(spark) or local_path(spark, path)):
             continue
-        if _overlap(str(place), str(place_at(spark, path))):
+        if _overlap(place.path, place_at(spark, path).path):
             raise InputError(
                 f"The output {place} would replace or join the input {given}. Choose another place."
             )
@@ -57,6 +60,24 @@ def check_destination(spark: SparkSession, place: Place, inputs: Sequence[Locati
         folder = next(parent for parent in place.file.parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
             raise InputError(f"Cannot write {place}: {folder} is not a folder that we may write.")
+        if not (has_jvm(spark) and re.fullmatch(r"local(\[.*)?", str(spark.sparkContext.master))):
+            _check_shared(spark, place, folder)
+
+
+def _check_shared(spark: SparkSession, place: LocalPlace, folder: Path) -> None:
+    """Executors that write to disks of their own would leave an empty result, without an error."""
+    with tempfile.NamedTemporaryFile("w", dir=folder, prefix="lp-spark-probe-") as probe:
+        Path(probe.name).chmod(0o644)
+        Path(probe.name).write_text("seen")
+        try:
+            seen = spark.read.text(str(place).removesuffix(place.path) + probe.name).count()
+        except (PySparkException, Py4JJavaError):
+            seen = 0
+    if not seen:
+        raise InputError(
+            f"Spark's executors do not see this machine's {folder}, so they cannot write {place}. "
+            "Choose shared storage or table:NAME."
+        )
 
 
 def _overlap(output: str, pattern: str) -> bool:

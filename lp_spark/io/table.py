@@ -11,7 +11,8 @@ from pyspark.sql import types as T
 from lp_spark.errors import InputError
 from lp_spark.io.conditions import rows_where
 from lp_spark.io.fields import Field, Selection, plain_field
-from lp_spark.io.names import FILE, LINE, PROBLEM, is_row_index, quoted, usual_ends
+from lp_spark.io.ids import id_field
+from lp_spark.io.names import FILE, LINE, PROBLEM, is_attribute, is_row_index, quoted, usual_ends
 from lp_spark.io.numbers import EITHER_WAY, not_finite, parse_numbers
 from lp_spark.io.time_columns import find_scale, time_field, time_window
 from lp_spark.io.times import TimeScale
@@ -59,13 +60,18 @@ class Table:
         """The columns of a link's ends: as given, else by their usual names, else the first two."""
         first = None if src is None else self.column(src, "src")
         second = None if dst is None else self.column(dst, "dst")
-        usual = usual_ends(self.columns) or self._without_index(2)
-        spare = [name for name in usual if name not in (first, second)]
         if len(self.columns) < 2:
             remedy = "Name the separator with --sep." if self.from_text else "Add the other end."
             raise InputError(f"{self.name} has one column, but a link needs two. {remedy}")
-        first = first or spare.pop(0)
-        second = second or (usual[1] if usual[1] in spare else spare[0])
+        leading = [name for name in self._without_index(2) if not is_attribute(name)][:2]
+        usual = usual_ends(self.columns) or leading
+        spare = [name for name in usual if name not in (first, second)]
+        if len(spare) < (first, second).count(None):
+            raise InputError(
+                f"{self.name} has the columns {self._listed()}, and no two look like a link's "
+                "ends. Name them with --src and --dst."
+            )
+        first, second = first or spare[0], second or spare[-1]
         if first == second:
             raise InputError(f"--src and --dst both name column {first!r} of {self.name}.")
         return first, second
@@ -116,21 +122,7 @@ class Table:
 
     def ids(self, name: str) -> Field:
         """Node ids, as longs or strings."""
-        kind, column = self.type_of(name), quoted(name)
-        missing = "is not an id. Fill it in, or leave such rows out with --where."
-        if isinstance(kind, T.IntegralType):
-            return Field(column.cast("long"), column.isNull(), name, missing)
-        if isinstance(kind, T.StringType | T.VarcharType | T.CharType):
-            ids = Field(column, F.coalesce(F.trim(column) == "", F.lit(True)), name, missing)
-            garbled = "is not UTF-8. Name the file's encoding, as in --encoding cp1252."
-            return ids.refusing(column.contains("\ufffd"), garbled) if self.from_text else ids
-        if isinstance(kind, T.FractionalType):
-            # Past these sizes a float no longer tells neighbouring integers apart.
-            bits = {T.FloatType: 24, T.DoubleType: 53}.get(type(kind), 63)
-            exact = F.when(F.abs(column) <= 2**bits - 1, column % 1 == 0).otherwise(False)
-            ids = Field(F.when(exact, column.cast("long")), column.isNull(), name, missing)
-            return ids.refusing(~exact, "is not an exact integer. Store ids as integers or text.")
-        raise self.wrong_type(name, "ids", "integers or text")
+        return id_field(self, name)
 
     def numbers(self, name: str) -> Field:
         """Finite doubles."""
@@ -176,7 +168,7 @@ class Table:
 
     def sample(self, name: str) -> list[str]:
         """Some of a column's first values, as text. For a text file this costs no Spark job."""
-        if not self.samples.get(name):
+        if name not in self.samples:
             text = F.trim(quoted(name).cast("string"))
             rows = self.frame.where(text != "").select(text).take(_SAMPLE_ROWS)
             self.samples[name] = [row[0] for row in rows]

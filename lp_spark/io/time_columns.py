@@ -36,7 +36,8 @@ def find_scale(table: Table, name: str, unit: str | None) -> TimeScale:
     sample = table.sample(name)
     numbers = [n for n in map(_rough_number, sample) if n is not None]
     if 2 * len(numbers) >= len(sample):
-        return TimeScale(unit or unit_of(numbers))
+        unit = unit or unit_of(numbers)
+        return TimeScale(unit or "seconds", has_calendar=unit is not None)
     return TimeScale(DATES, _is_day_first(table, name, sample))
 
 
