@@ -1,5 +1,6 @@
 """Tables in and out."""
 
+from lp_spark.io.catalog import settings_for
 from lp_spark.io.fields import Field, Selection
 from lp_spark.io.folders import FolderOutput
 from lp_spark.io.layout import TextOptions
@@ -7,6 +8,7 @@ from lp_spark.io.names import quoted
 from lp_spark.io.output import Output
 from lp_spark.io.places import read_text
 from lp_spark.io.reading import read_table
+from lp_spark.io.scratch import Scratch
 from lp_spark.io.table import Table
 from lp_spark.io.times import TimeScale
 
@@ -14,6 +16,7 @@ __all__ = [
     "Field",
     "FolderOutput",
     "Output",
+    "Scratch",
     "Selection",
     "Table",
     "TextOptions",
@@ -21,4 +24,5 @@ __all__ = [
     "quoted",
     "read_table",
     "read_text",
+    "settings_for",
 ]

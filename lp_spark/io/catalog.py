@@ -2,33 +2,59 @@
 
 import os
 import re
+from collections.abc import Iterable
+from pathlib import Path
 from uuid import uuid4
 
+import pyspark
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from lp_spark.errors import InputError
 from lp_spark.io.names import backticked
-from lp_spark.io.places import local_path
+from lp_spark.io.places import Location, local_path
 from lp_spark.io.sources import first_line
 
 DELTA, TABLE = "delta:", "table:"
 OWNER_PROPERTY, RECORD_PROPERTY = "lp_spark.output", "lp_spark.run"
 
+_DELTA_JARS = {
+    "3.5": "io.delta:delta-spark_2.12:3.3.2",
+    "4.0": "io.delta:delta-spark_2.13:4.0.1",
+    "4.1": "io.delta:delta-spark_4.1_2.13:4.1.0",
+}
 _PART = r"`(?:[^`]|``)+`|[^.`]+"
 
 
+def settings_for(locations: Iterable[Location | None]) -> dict[str, str]:
+    """What an embedded session needs in order to reach these tables."""
+    names = [str(location) for location in locations if location]
+    settings = {}
+    if any(name.startswith(TABLE) for name in names):
+        # Spark's default catalog lives in memory, so its tables would end with the run.
+        settings["spark.sql.catalogImplementation"] = "hive"
+    if any(name.startswith(DELTA) or Path(name, "_delta_log").is_dir() for name in names):
+        settings |= {
+            "spark.jars.packages": _DELTA_JARS[pyspark.__version__.rpartition(".")[0]],
+            "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+            "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+            "spark.databricks.delta.snapshotPartitions": "1",
+        }
+    return settings
+
+
 def has_delta(spark: SparkSession) -> bool:
-    is_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
-    return is_databricks or "Delta" in (spark.conf.get("spark.sql.extensions", "") or "")
+    if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return True
+    return "delta" in (spark.conf.get("spark.sql.extensions", "") or "").lower()
 
 
 def require_delta(spark: SparkSession, location: str) -> None:
     if not has_delta(spark):
         raise InputError(
             f"{location} is a Delta table, but this Spark session has no Delta Lake. "
-            "Start Spark with the properties in conf/delta.properties."
+            "Start Spark with Delta's jar, SQL extension and catalog."
         )
 
 

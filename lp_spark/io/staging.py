@@ -86,13 +86,19 @@ def _overlap(output: str, pattern: str) -> bool:
     return all(step == wanted or fnmatchcase(step, wanted) for step, wanted in steps)
 
 
-@contextmanager
-def staging_beside(place: Place) -> Iterator[Place]:
-    """A hidden folder on the same file system, which is gone afterwards."""
+def hidden_folder_beside(place: Place) -> Place:
+    """A new folder. If this process dies before it removes it, the next one here will."""
     place.parent.make_folder()
     _remove_abandoned(place)
     staging = place.parent / f".{place.name}.partial-{_HOST}-{os.getpid()}-{uuid4().hex[:6]}"
     staging.make_folder()
+    return staging
+
+
+@contextmanager
+def staging_beside(place: Place) -> Iterator[Place]:
+    """A hidden folder on the same file system, which is gone afterwards."""
+    staging = hidden_folder_beside(place)
     try:
         yield staging
     finally:
