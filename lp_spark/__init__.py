@@ -3,11 +3,14 @@
 from lp_spark.api.graph import Graph
 from lp_spark.api.inspection import inspect
 from lp_spark.api.ranking import score_pairs, top_k, top_n
+from lp_spark.api.training import load_model, train
 from lp_spark.api.vectors import node_vectors
 from lp_spark.engine.measure import Measure
 from lp_spark.engine.session import spark_session
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
+from lp_spark.learn.model import Model
+from lp_spark.learn.supervised import Supervised
 from lp_spark.measures.baseline import Random
 from lp_spark.measures.factors import LowRank, TriFactorization
 from lp_spark.measures.laplacian import CommuteTime, HittingTime, LaplacianCosine
@@ -35,6 +38,7 @@ __all__ = [
     "LaplacianCosine",
     "LowRank",
     "Measure",
+    "Model",
     "PreferentialAttachment",
     "Pruned",
     "Random",
@@ -42,12 +46,15 @@ __all__ = [
     "ResourceAllocation",
     "SharedNeighbors",
     "Spectral",
+    "Supervised",
     "TriFactorization",
     "UnseenBigrams",
-    "node_vectors",
     "inspect",
+    "load_model",
+    "node_vectors",
     "score_pairs",
     "spark_session",
     "top_k",
     "top_n",
+    "train",
 ]

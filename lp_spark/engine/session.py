@@ -2,10 +2,13 @@
 
 import os
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -32,6 +35,8 @@ def spark_session(
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = builder.master(master or "local[*]").config(map=_embedded_settings())
+        with _launch_output_held():
+            return builder.config(map=dict(settings or {})).getOrCreate()
     return builder.config(map=dict(settings or {})).getOrCreate()
 
 
@@ -46,6 +51,23 @@ def cores_of(spark: SparkSession) -> int:
         return context.defaultParallelism
     # A range is cut into as many partitions as the default parallelism.
     return int(spark.range(10_000).select(F.max(F.spark_partition_id())).collect()[0][0]) + 1
+
+
+@contextmanager
+def _launch_output_held() -> Iterator[None]:
+    """The JVM prints before any logging is set up. Show that only if it fails to start."""
+    with tempfile.TemporaryFile() as held:
+        terminal = os.dup(2)
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except PySparkRuntimeError as error:
+            held.seek(0)
+            cause = held.read().decode(errors="replace").strip()
+            raise RuntimeError(f"Spark did not start. It needs Java 17 or 21.\n{cause}") from error
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
 
 
 def _embedded_settings() -> dict:
@@ -63,6 +85,7 @@ def _embedded_settings() -> dict:
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
         "spark.sql.session.timeZone": "UTC",
+        "spark.sql.legacy.parquet.nanosAsLong": "true",  # as pandas writes timestamps
         "spark.sql.inMemoryColumnarStorage.compressed": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.executorEnv.OMP_NUM_THREADS": "1",

@@ -20,6 +20,7 @@ class Journal:
     current: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
     tallies: list[Callable[[], None]] = field(default_factory=list)
     """Each adds a note, once the frame that it watches has been written."""
 
@@ -42,7 +43,12 @@ def tally(frame: DataFrame, describe: Callable[..., str], **counted: Column) -> 
     if log is None:
         return frame
     counts = Observation()
-    log.tallies.append(lambda: note(*filter(None, [describe(**counts.get)])))
+
+    def report() -> None:
+        log.counts.update(counts.get)
+        note(describe(**counts.get))
+
+    log.tallies.append(report)
     return frame.observe(counts, *(F.count_if(each).alias(name) for name, each in counted.items()))
 
 

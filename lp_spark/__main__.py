@@ -1,0 +1,3 @@
+from lp_spark.cli.main import main
+
+main()

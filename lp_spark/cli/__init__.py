@@ -1,0 +1,1 @@
+"""The command line: options and config, and one module per job."""

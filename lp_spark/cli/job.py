@@ -1,0 +1,133 @@
+"""One run of a job: its settings, its session and graph, and the record that it leaves."""
+
+import platform
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from datetime import datetime, timezone
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from lp_spark import __version__
+from lp_spark.api.graph import ONLY_RELATION, Graph
+from lp_spark.cli.config import RELATIONS
+from lp_spark.cli.options import RELATION, Option
+from lp_spark.engine.session import spark_session
+from lp_spark.engine.stages import Journal
+from lp_spark.errors import InputError
+from lp_spark.graph.relation import Relation
+
+
+class Job:
+    """`job["top_k"]` is a setting: from a flag, else the config, else the option's default."""
+
+    def __init__(self, name: str, options: Mapping[str, Option], given: Mapping[str, Any]) -> None:
+        self.name, self._options = name, options
+        self.settings = {key: option.default for key, option in options.items()} | dict(given)
+        self.journal = Journal()
+        self.cleanup = ExitStack()
+        self._started = time.time()
+
+    def __getitem__(self, key: str) -> Any:
+        return self.settings[key]
+
+    def required(self, key: str) -> Any:
+        if self[key] is None:
+            option = self._options[key]
+            raise InputError(f"{self.name} needs {option.flag}: {option.help}.")
+        return self[key]
+
+    def given(self, *keys: str) -> dict[str, Any]:
+        """Those of these settings that have a value, as keywords for the Python function."""
+        return {key: self[key] for key in keys if self[key] is not None}
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        return spark_session(self["master"])
+
+    @cached_property
+    def graph(self) -> Graph:
+        relations = {name: Relation(**keys) for name, keys in self._relations().items()}
+        assert self.spark  # the graph's tables are read in the active session
+        options = {
+            "nodes": self._nodes(relations),
+            **self.given("attributes", "pair_features", "shards", "scratch"),
+        }
+        return self.cleanup.enter_context(Graph(relations, self["target"], **options))
+
+    @property
+    def inputs(self) -> list[str]:
+        """Everything that the run reads."""
+        named = [self[key] for key, option in self._options.items() if option.reads and self[key]]
+        places = [
+            each for value in named for each in ([value] if isinstance(value, str) else value)
+        ]
+        places += [
+            each.partition("=")[2] for each in self.settings.get("nodes") or [] if "=" in each
+        ]
+        return places + [
+            keys["edges"] for keys in self.settings.get(RELATIONS, {}).values() if "edges" in keys
+        ]
+
+    @property
+    def seconds(self) -> float:
+        return time.time() - self._started
+
+    def record(self) -> dict[str, Any]:
+        """Settings, versions, counts and timings. Call it once the output's rows are written."""
+        while self.journal.tallies:
+            self.journal.tallies.pop(0)()
+        built = vars(self).get("graph") and vars(self.graph).get("engine")
+        libraries = {name: version(name) for name in ("numba", "numpy", "pyarrow")}
+        return {
+            "job": self.name,
+            "started": datetime.fromtimestamp(self._started, timezone.utc).isoformat(
+                "T", "seconds"
+            ),
+            "settings": {
+                key: value for key, value in self.settings.items() if value not in (None, {})
+            }
+            | {"master": (self["master"] or "").partition(";")[0] or None},  # a token may follow
+            "versions": {
+                "lp-spark": __version__,
+                "spark": self.spark.version,
+                "python": platform.python_version(),
+                **libraries,
+            },
+            "counts": {**(asdict(built.census) if built else {}), **self.journal.counts},
+            "seconds": {**self.journal.seconds, "total": round(self.seconds, 3)},
+            "summary": self.journal.notes,
+        }
+
+    def _relations(self) -> dict[str, dict[str, Any]]:
+        flags = self.given(*(option.name for option in RELATION))
+        listed = self.settings.get(RELATIONS)
+        if not listed:
+            return {ONLY_RELATION: {**flags, "edges": self.required("edges")}}
+        # A window in time is the one thing that holds for every relation at once.
+        windows = {key: flags.pop(key) for key in ("since", "as_of", "half_life") if key in flags}
+        if flags:
+            raise InputError(
+                f"The config lists relations, so {self._options[next(iter(flags))].flag} belongs "
+                "in one of their sections, [relations.NAME]."
+            )
+        if windows and not any("time" in keys for keys in listed.values()):
+            raise InputError(f"{', '.join(windows)} needs a relation that has a time.")
+        for name, keys in listed.items():
+            if "edges" not in keys:
+                raise InputError(f"[relations.{name}] needs edges, the table of its links.")
+        return {name: keys | windows if "time" in keys else keys for name, keys in listed.items()}
+
+    def _nodes(self, relations: Mapping[str, Relation]) -> str | dict[str, str] | None:
+        given: Sequence[str] = self["nodes"] or []
+        types = {kind for each in relations.values() for kind in (each.src_type, each.dst_type)}
+        by_type = {kind: place for kind, _, place in (each.partition("=") for each in given)}
+        if len(given) == 1 and by_type.keys().isdisjoint(types | {"node"}):
+            return given[0]
+        if not all(by_type.values()):
+            raise InputError("Give each of several node tables its type: --nodes user=users.csv.")
+        return by_type or None

@@ -1,0 +1,117 @@
+"""Rank new links, or score given pairs."""
+
+from pyspark.sql import DataFrame
+
+from lp_spark.api.ranking import checked_measures, score_pairs, top_k, top_n
+from lp_spark.cli.job import Job
+from lp_spark.cli.options import (
+    GRAPH,
+    MAX_WORK,
+    MEASURE,
+    OUTPUT,
+    OVERWRITE,
+    RUNNING,
+    Groups,
+    Option,
+    column,
+    table,
+)
+from lp_spark.engine.measure import Measure
+from lp_spark.engine.stages import note, stage
+from lp_spark.errors import InputError
+from lp_spark.io import Output
+from lp_spark.measures.spelling import as_measure
+
+_SCOPE = [
+    table("sources", "the ids to predict for"),
+    table("targets", "the ids that may be suggested"),
+    table("exclude", "pairs never to suggest, either way round"),
+    column("within", "a column of --nodes in which both ends must agree"),
+    Option("explain", "add `because`: what counts most for each pair", bool),
+]
+OPTIONS: Groups = {
+    "what to do": [
+        MEASURE,
+        Option("top_k", "suggestions for each node (default: 10)", int, "K"),
+        Option("top_n", "the best pairs of the whole graph instead", int, "N"),
+        table("pairs", "score these pairs instead"),
+        OUTPUT,
+        OVERWRITE,
+    ],
+    "the graph": GRAPH,
+    "what to suggest": [
+        *_SCOPE,
+        Option("fill", "`popular` tops up short lists, and marks those rows", metavar="HOW"),
+        Option(
+            "threshold", "with --pairs, add `predicted`; `auto` is a model's own", metavar="SCORE"
+        ),
+    ],
+    "running": [*RUNNING, MAX_WORK],
+}
+_MODES = ("top_k", "top_n", "pairs")
+ALTERNATIVES = [_MODES]
+
+
+def run(job: Job) -> None:
+    location, measures = job.required("output"), _measures(job)
+    _require_one_mode(job, measures)
+    targets = job["target"] or [None]
+    places = [location] if len(targets) == 1 else [_place_of(name, location) for name in targets]
+    outputs = [Output(job.spark, place, job["overwrite"], job.inputs) for place in places]
+    for target in targets:
+        checked_measures(job.graph, measures, target)
+    for target, output in zip(targets, outputs, strict=True):
+        note(f"Scored {target or 'links'} by {', '.join(map(str, measures))}")
+        result = _predict(job, measures, target)
+        with stage(job.spark, "score and write"):
+            output.write(result, job.record)
+        note(f"Wrote {output.location}")
+
+
+def _measures(job: Job) -> list[Measure]:
+    return [as_measure(each) for each in job["measure"] or ["adamic_adar"]]
+
+
+def _predict(job: Job, measures: list[Measure], target: str | None) -> DataFrame:
+    options = {"target": target, **job.given("max_degree", "seed")}
+    if job["pairs"]:
+        return score_pairs(job.graph, job["pairs"], measures, threshold=_threshold(job), **options)
+    options |= job.given("max_work", *(option.name for option in _SCOPE))
+    if job["top_n"] is not None:
+        return top_n(job.graph, measures[0], job["top_n"], **options)
+    k = 10 if job["top_k"] is None else job["top_k"]
+    return top_k(job.graph, measures[0], k, fill=job["fill"], **options)
+
+
+def _require_one_mode(job: Job, measures: list[Measure]) -> None:
+    modes = job.given(*_MODES)
+    if len(modes) > 1:
+        raise InputError("Give only one of --top-k, --top-n and --pairs.")
+    unsuited = {
+        "top_k": ["threshold"],
+        "top_n": ["threshold", "fill"],
+        "pairs": [*(option.name for option in _SCOPE), "fill"],
+    }
+    mode = next(iter(modes), "top_k")
+    for name in unsuited[mode]:
+        if job[name]:
+            raise InputError(
+                f"--{name} has no meaning with --{mode.replace('_', '-')}. Leave it out."
+            )
+    if len(measures) > 1 and mode != "pairs":
+        raise InputError("A ranking takes one --measure. To compare several, run `evaluate`.")
+
+
+def _threshold(job: Job) -> float | str | None:
+    try:
+        return job["threshold"] if job["threshold"] in (None, "auto") else float(job["threshold"])
+    except ValueError:
+        raise InputError(
+            f"--threshold must be a number or auto, not {job['threshold']!r}."
+        ) from None
+
+
+def _place_of(relation: str, location: str) -> str:
+    if location.startswith("table:"):
+        return f"{location}_{relation}"
+    return f"{location.rstrip('/')}/{relation}"
