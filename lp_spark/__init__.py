@@ -1,5 +1,6 @@
 """Link prediction on Apache Spark."""
 
+from lp_spark.api.evaluation import evaluate
 from lp_spark.api.graph import Graph
 from lp_spark.api.inspection import inspect
 from lp_spark.api.ranking import score_pairs, top_k, top_n
@@ -49,6 +50,7 @@ __all__ = [
     "Supervised",
     "TriFactorization",
     "UnseenBigrams",
+    "evaluate",
     "inspect",
     "load_model",
     "node_vectors",

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from lp_spark import __version__
-from lp_spark.cli import inspect, predict, train
+from lp_spark.cli import evaluate, inspect, predict, train, vectors
 from lp_spark.cli.config import read_config
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import Option
@@ -19,7 +19,9 @@ from lp_spark.errors import InputError
 JOBS: dict[str, ModuleType] = {
     "inspect": inspect,
     "predict": predict,
+    "vectors": vectors,
     "train": train,
+    "evaluate": evaluate,
 }
 
 

@@ -13,13 +13,14 @@ from lp_spark.metrics.bootstrap import Estimate
 class Protocol:
     """How the measures were judged: as facts for programs, and in plain words."""
 
-    headline: str  # the figure that decides between measures
-    chance: float  # what random guessing would score on it
+    headline: str = ""  # the figure that decides between measures
+    chance: float = 0.0  # what random guessing would score on it
     facts: dict[str, Any] = field(default_factory=dict)
     words: list[str] = field(default_factory=list)
 
     def record(self, sentence: str, **facts: Any) -> None:
-        self.words.append(sentence)
+        """An empty sentence is left out."""
+        self.words += [sentence] * bool(sentence)
         self.facts |= facts
 
 

@@ -3,14 +3,20 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from lp_spark.engine.session import spark_session
 from lp_spark.errors import unknown
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.report import render_fragment, render_page
+from lp_spark.io import FolderOutput
 from lp_spark.metrics.bootstrap import Estimate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+KIND = "report"
 
 
 class Evaluation:
@@ -40,8 +46,10 @@ class Evaluation:
             for metric, value in figures.items()
         }
 
-    def to_pandas(self) -> pd.DataFrame:
+    def to_pandas(self) -> "pd.DataFrame":
         """One row per measure, one column per figure."""
+        import pandas as pd  # slow to import, and no job needs it
+
         return pd.DataFrame.from_dict(self.results, orient="index").rename_axis("measure")
 
     def estimate(self, measure: str, metric: str) -> Estimate:
@@ -82,9 +90,15 @@ class Evaluation:
         """The report, as one self-contained page."""
         return render_page(self.comparisons)
 
-    def files(self) -> dict[str, str]:
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write `metrics.json` and `report.html` to a folder, at any path that Spark can write."""
+        self.write(FolderOutput(spark_session(), path, overwrite, kind=KIND))
+
+    def write(self, folder: FolderOutput) -> None:
         metrics = json.dumps(self.as_json(), indent=2, ensure_ascii=False, allow_nan=False)
-        return {"metrics.json": metrics + "\n", "report.html": self.to_html()}
+        with folder:
+            folder.write_text("metrics.json", metrics + "\n")
+            folder.write_text("report.html", self.to_html())
 
     def _repr_html_(self) -> str:
         return render_fragment(self.comparisons)

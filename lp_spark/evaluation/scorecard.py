@@ -62,8 +62,11 @@ class Scorecard:
             estimate = means({"recall": own}, self.seed)["recall"]
             self.by_degree.append(Band(_band_name(band), len(own), estimate))
 
-    def add_global(self, ranks: Ranks, candidate_pairs: int) -> None:
-        self.add_means(**global_figures(ranks))
+    def add_global(self, ranks: Ranks, candidate_pairs: float) -> None:
+        """`ranks` are among all pairs. A source's links are not independent, so they are resampled
+        together."""
+        columns = {name: ranks.mean_by_group(each) for name, each in global_figures(ranks).items()}
+        self.figures |= means(columns, self.seed, np.unique(ranks.group, return_counts=True)[1])
         guessing = len(ranks.above) / candidate_pairs
         self.figures["factor_over_random"] = self.figures["precision@n"] * (1 / guessing)
 

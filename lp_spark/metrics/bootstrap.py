@@ -36,7 +36,7 @@ class Estimate:
 def bootstrap(
     statistic: Callable[..., Mapping[str, float]], sizes: Sequence[int], seed: int
 ) -> dict[str, Estimate]:
-    """Estimate `statistic`, which takes, for each stratum in `sizes`, how often each case counts."""
+    """Estimate `statistic`, which is told how often each case of each stratum counts."""
     generator = np.random.default_rng(seed % 2**64)
 
     def resample(size: int) -> np.ndarray:
@@ -50,10 +50,14 @@ def bootstrap(
     }
 
 
-def means(columns: Mapping[str, np.ndarray], seed: int) -> dict[str, Estimate]:
+def means(
+    columns: Mapping[str, np.ndarray], seed: int, weights: np.ndarray | None = None
+) -> dict[str, Estimate]:
     """The mean of each column. Rows are the cases, and are resampled whole."""
     table = np.array(list(columns.values()), dtype=float)
-    cases = table.shape[1]
-    return bootstrap(
-        lambda counts: dict(zip(columns, table @ counts / cases, strict=True)), [cases], seed
-    )
+
+    def statistic(counts: np.ndarray) -> dict[str, float]:
+        counts = counts if weights is None else counts * weights
+        return dict(zip(columns, table @ counts / counts.sum(), strict=True))
+
+    return bootstrap(statistic, [table.shape[1]], seed)

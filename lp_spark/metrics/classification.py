@@ -112,18 +112,17 @@ def _thinned(x: np.ndarray, y: np.ndarray) -> Curve:
     return Curve(x[kept], y[kept])
 
 
-def calibration(probabilities: np.ndarray, labels: np.ndarray) -> Curve:
-    """The mean probability and the share of positives, in bins of rising probability.
+def calibration(probabilities: np.ndarray, pairs: np.ndarray, positives: np.ndarray) -> Curve:
+    """The mean probability and the share of positives, given how many pairs have each probability.
 
     Bins hold equal sums of probability. Links are rare, so bins of equal size would spend nearly
     all their points on pairs that nobody would act on.
     """
     order = np.argsort(probabilities)
-    probabilities, labels = probabilities[order], labels[order]
-    expected = np.cumsum(probabilities)
+    expected = np.cumsum((probabilities * pairs)[order])
     steps = np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS
-    edges = probabilities[np.searchsorted(expected, steps * expected[-1])]
-    _, bins, sizes = np.unique(
-        np.searchsorted(edges, probabilities), return_inverse=True, return_counts=True
-    )
-    return Curve(np.bincount(bins, probabilities) / sizes, np.bincount(bins, labels) / sizes)
+    edges = probabilities[order][np.searchsorted(expected, steps * expected[-1])]
+    _, bins = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)
+    sizes = np.bincount(bins, pairs)
+    mean = np.bincount(bins, probabilities * pairs) / sizes
+    return Curve(mean, np.bincount(bins, positives) / sizes)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+DEPTHS = (2, 5, 10)
+
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
@@ -91,7 +93,7 @@ def global_figures(ranks: Ranks) -> dict[str, np.ndarray]:
     There are n test links, so the mean at n is both the precision and the recall.
     """
     n = len(ranks.above)
-    deeper = {f"recall@{times}n": ranks.chance_in_top(times * n) for times in (2, 5, 10)}
+    deeper = {f"recall@{times}n": ranks.chance_in_top(times * n) for times in DEPTHS}
     return {"precision@n": ranks.chance_in_top(n), **deeper}
 
 

@@ -50,7 +50,7 @@ def test_the_verdict_follows_the_paired_intervals():
 
 
 def test_json_table_and_flat_metrics_agree(result):
-    written = json.loads(result.files()["metrics.json"])
+    written = json.loads(json.dumps(result.as_json(), allow_nan=False))
     recall = written["results"]["katz(beta=0.1)"]["recall@10"]
     low, high = written["intervals"]["katz(beta=0.1)"]["recall@10"]
 

@@ -66,7 +66,7 @@ def test_calibration_shows_honest_and_inflated_probabilities():
     generator = np.random.default_rng(0)
     truth = generator.beta(0.3, 8, 200_000)
     labels = generator.random(len(truth)) < truth
-    honest, inflated = calibration(truth, labels), calibration(2 * truth, labels)
+    honest, inflated = (calibration(p, np.ones(len(p)), labels) for p in (truth, 2 * truth))
 
     assert honest.y == pytest.approx(honest.x, rel=0.1)
     assert inflated.y == pytest.approx(inflated.x / 2, rel=0.1)

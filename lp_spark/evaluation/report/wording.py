@@ -10,7 +10,7 @@ _MEANINGS = {
     "recall": "the share of a node's held-out links that are among its best {k} suggestions",
     "hits": "the share of accounts whose true partner is among their best {k} candidates",
     "auc": "the chance that a positive pair scores above a negative one",
-    "mrr": "the mean of 1 / rank of each group's first positive pair",
+    "ndcg": "how near the top of their group the positive pairs come, over its best {k}",
 }
 
 

@@ -1,0 +1,178 @@
+"""Comparing measures on held-out links."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from lp_spark.api.graph import Graph
+from lp_spark.api.ranking import RankingOptions, _with_side_tables, _within_column
+from lp_spark.api.tables import as_table, pair_ends
+from lp_spark.engine import planner
+from lp_spark.engine.join import Engine
+from lp_spark.errors import InputError
+from lp_spark.evaluation import splits
+from lp_spark.evaluation.entrants import entrants_for
+from lp_spark.evaluation.result import Evaluation
+from lp_spark.evaluation.runner import compare
+from lp_spark.evaluation.trial import Settings
+from lp_spark.graph.relation import Moment, TableLike
+from lp_spark.io import Field, Table
+from lp_spark.learn.episodes import SPLITS
+from lp_spark.measures.parameters import require_choice, require_range
+from lp_spark.measures.spelling import MeasureLike
+
+CUTOFFS = (1, 5, 10, 20)
+MOST_NEGATIVES = 5_000_000
+MOST_HOPS = 100
+
+
+def evaluate(
+    graph: Graph,
+    measures: MeasureLike | Sequence[MeasureLike] | None = None,
+    *,
+    split: str | None = None,
+    cut: Moment | None = None,
+    test_share: float | None = None,
+    keep_links: int = 0,
+    test: TableLike | None = None,
+    k: int | Sequence[int] = CUTOFFS,
+    core: int = 0,
+    min_hops: int = 1,
+    negatives: int | None = None,
+    sample: int | None = None,
+    sources: TableLike | None = None,
+    targets: TableLike | None = None,
+    exclude: TableLike | None = None,
+    within: str | None = None,
+    max_degree: int | None = None,
+    max_work: float | None = None,
+    seed: int = 0,
+    target: str | None = None,
+) -> Evaluation:
+    """Hide some links, and see which measure finds them. "all" tries every one that applies.
+
+    `split` is "time" (the default where there are times), "random" or "new-users". `test` gives
+    the links to find instead, or with a `label` column the very pairs to score.
+    """
+    names = graph.schema.targets if target is None else (graph.schema.relation(target).name,)
+    settings = Settings(
+        checked_cutoffs(k),
+        core and planner.within("core", core, planner.MOST_NODES),
+        planner.within("min_hops", min_hops, MOST_HOPS),
+        None if negatives is None else planner.within("negatives", negatives, MOST_NEGATIVES),
+        None if sample is None else planner.within("sample", sample, planner.MOST_NODES),
+    )
+    if max_work is not None:
+        require_range("a job", "max_work", max_work, 1, float("inf"))
+    table = None if test is None else as_table(test, "test pairs")
+    if table is None:
+        chosen = _split(graph, names, split, cut, test_share, keep_links)
+    else:
+        _refuse("--test", split=split, cut=cut, test_share=test_share, keep_links=keep_links)
+        chosen = _given_split(graph, names, table)
+    scope = RankingOptions(sources=sources, targets=targets, exclude=exclude)
+    if isinstance(chosen, splits.GivenPairs) or graph.schema.relation(names[0]).signed:
+        what = "labelled pairs or signs, which are scored as they stand"
+        _refuse(what, core=core, min_hops=min_hops > 1, negatives=negatives, within=within, **scope)
+    entrants = [entrants_for(measures, graph.schema.targeting(n), chosen.name) for n in names]
+
+    comparisons = []
+    for name, own in zip(names, entrants, strict=True):
+        engine = _with_side_tables(graph, graph.engine_for(seed, max_degree, name), scope)
+        if table is not None:
+            engine = engine.with_table(splits.TEST, _test_rows(graph, engine, table))
+        scoped = settings._replace(within=_within_column(graph, engine, within))
+        comparisons.append(compare(engine, chosen, own, scoped, max_work))
+    return Evaluation(comparisons)
+
+
+def checked_cutoffs(k: int | Sequence[int]) -> tuple[int, ...]:
+    listed = k if isinstance(k, Sequence) and len(k) else [k]
+    return tuple(
+        dict.fromkeys(planner.within("k", each, planner.MOST_PER_SOURCE) for each in listed)
+    )  # type: ignore[arg-type]
+
+
+def checked_share(share: float | None, default: float) -> float:
+    if share is None:
+        return default
+    require_range("a split", "test_share", share, 0, 1)
+    return float(share)
+
+
+def _split(
+    graph: Graph,
+    names: tuple[str, ...],
+    kind: str | None,
+    cut: Moment | None,
+    share: float | None,
+    keep_links: int,
+) -> splits.Split:
+    untimed = [name for name in names if not graph.schema.relation(name).timed]
+    kind = kind or ("random" if untimed and cut is None else "time")
+    require_choice("an evaluation", "split", kind, SPLITS)
+    if kind != "time":
+        _refuse(f"--split {kind}", cut=cut)
+    if kind == "new-users":
+        keep_links = keep_links and planner.within("keep_links", keep_links, planner.MOST_NODES)
+        return splits.NewUserSplit(names, checked_share(share, 0.2), keep_links)
+    _refuse(f"--split {kind}", keep_links=keep_links)
+    if kind == "random":
+        return splits.RandomSplit(names, checked_share(share, 0.1))
+    scale = graph.readers[names[0]].time_scale
+    if untimed or scale is None:
+        raise InputError(
+            f"A time split needs times, and the relation {untimed[0]!r} has none. "
+            "Name their column with --time, or use --split random."
+        )
+    if cut is None:
+        return splits.TimeSplit(names, checked_share(share, 0.1), None, scale)
+    _refuse("--cut", test_share=share)
+    return splits.TimeSplit(names, 0, scale.moment(cut), scale)
+
+
+def _given_split(graph: Graph, names: tuple[str, ...], table: Table) -> splits.Split:
+    if len(names) > 1:
+        raise InputError(
+            f"--test holds one relation's links. Choose with --target: {', '.join(names)}."
+        )
+    labelled = _column_called("label", table) or graph.schema.relation(names[0]).signed
+    return splits.GivenPairs(names) if labelled else splits.GivenLinks(names)
+
+
+def _test_rows(graph: Graph, engine: Engine, table: Table) -> DataFrame:
+    """`src` and `dst`; for labelled pairs also `label`, after `group` if there is one."""
+    target, label, group = (
+        engine.schema.target,
+        *(_column_called(n, table) for n in ("label", "group")),
+    )
+    # The ends are looked for among the other columns, wherever the label and the group stand.
+    others = [name for name in table.columns if name not in (label, group)]
+    like = graph.end_columns(target.name)
+    if not set(like) <= set(others):
+        like = Table(table.frame.drop(*filter(None, (label, group))), table.name).ends()
+    fields = pair_ends(engine, table, like)
+    if label:
+        value = table.numbers(label)
+        value = value.refusing(~value.value.isin(0, 1), "is not a label. Write 1 or 0.")
+        fields["label"] = Field(value.value == 1, value.fault, label, value.complaint)
+    elif target.signed:
+        sign = table.signs(table.column(graph.readers[target.name].relation.sign or "", "sign"))
+        fields["label"] = Field(sign.value > 0, sign.fault, sign.column, sign.complaint)
+    if group and "label" in fields:
+        text = table.raw(group).value.cast("string")
+        missing = F.coalesce(text == "", F.lit(True))
+        fields = {"group": Field(text, missing, group, "is not a group. Fill it in."), **fields}
+    return table.select(**fields).checked()
+
+
+def _column_called(name: str, table: Table) -> str | None:
+    return next((column for column in table.columns if column.strip().lower() == name), None)
+
+
+def _refuse(beside: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None and value is not False and not (isinstance(value, int) and value == 0):
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} has no meaning with {beside}. Leave it out.")

@@ -1,0 +1,122 @@
+"""Compare measures on held-out links."""
+
+import math
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from lp_spark.api.evaluation import evaluate
+from lp_spark.cli.job import Job
+from lp_spark.cli.options import (
+    GRAPH,
+    MAX_WORK,
+    MEASURE,
+    MODEL,
+    OVERWRITE,
+    RUNNING,
+    Groups,
+    Option,
+    table,
+)
+from lp_spark.cli.predict import _SCOPE
+from lp_spark.cli.train import saved_model
+from lp_spark.engine.stages import note
+from lp_spark.errors import InputError
+from lp_spark.evaluation.report import wording
+from lp_spark.evaluation.result import KIND, Evaluation
+from lp_spark.io import FolderOutput
+from lp_spark.measures.spelling import MeasureLike
+
+
+def whole_numbers(text: str) -> list[int]:
+    return [int(each) for each in text.split(",")]
+
+
+SCOPE = [option for option in _SCOPE if option.name != "explain"]
+_PROTOCOL = [
+    Option("split", "time (the default with --time), random or new-users", metavar="HOW"),
+    Option("cut", "hold out the links that first appear from this time on", metavar="TIME"),
+    Option(
+        "test_share", "the share held out (default: 0.1 of links, 0.2 of users)", float, "SHARE"
+    ),
+    Option("keep_links", "each new user keeps from 0 to N links (default: none)", int, "N"),
+    table("test", "the links to find; or with a `label` column, the pairs to score"),
+    Option("core", "only nodes with at least N links in both periods", int, "N"),
+    Option("min_hops", "only pairs at least N hops apart", int, "N"),
+    Option("negatives", "random negatives for AUC (default: one per test link)", int, "N"),
+    Option("sample", "rank for at most N nodes with a test link (default: by size)", int, "N"),
+]
+OPTIONS: Groups = {
+    "what to do": [
+        MEASURE,
+        MODEL,
+        Option("k", "the cut-offs, as in 1,10,50", whole_numbers, "LIST", many=True),
+        Option("floor", "exit with status 1 under this: [MEASURE:]METRIC=VALUE", many=True),
+        Option(
+            "output", "a folder for metrics.json and report.html", metavar="FOLDER", is_path=True
+        ),
+        OVERWRITE,
+    ],
+    "the graph": GRAPH,
+    "the test": _PROTOCOL,
+    "what to suggest": SCOPE,
+    "running": [*RUNNING, MAX_WORK],
+}
+
+
+def run(job: Job) -> None:
+    floors = dict(map(_floor, job["floor"] or []))
+    folder = job["output"] and FolderOutput(
+        job.spark, job["output"], job["overwrite"], job.inputs, KIND
+    )
+    options = job.given(
+        *(option.name for option in (*_PROTOCOL, *SCOPE)), "max_degree", "max_work", "seed"
+    )
+    if job["k"]:
+        options["k"] = [cutoff for listed in job["k"] for cutoff in listed]
+    result = evaluate(job.graph, _measures(job), **options)
+    show(result)
+    if folder:
+        folder.record = job.record()
+        result.write(folder)
+        note(f"Wrote metrics.json and report.html to {folder.location}")
+    if missed := result.shortfalls(floors):
+        raise SystemExit(f"lp-spark: {' '.join(missed)}")
+
+
+def show(result: Evaluation) -> None:
+    """The main figures on standard output, and the protocol in the run summary."""
+    for comparison in result.comparisons:
+        metrics, verdict = wording.main_metrics(comparison), wording.verdict(comparison)
+        figures = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        figures.add_column("measure", overflow="fold")
+        for metric in metrics:
+            figures.add_column(wording.label(metric).replace(" ", "\n"), justify="right")
+        for card in comparison.ranked:
+            figures.add_row(card.measure, *(wording.figure(card.figures[m].value) for m in metrics))
+        target = f"{comparison.target}: " * (len(result.comparisons) > 1)
+        console = Console(markup=False, emoji=False, highlight=False)
+        console.print(figures, f"{target}{verdict.title}. {verdict.reason}\n")
+        note(*comparison.protocol.words)
+        note(*(f"{name} was left out. {why}" for name, why in comparison.skipped.items()))
+
+
+def _measures(job: Job) -> list[MeasureLike]:
+    measures = job["measure"] or []
+    if job["model"] and job["test"]:
+        others = [each for each in measures if each != "supervised"]
+        return [*others, saved_model(job, None)]
+    if job["model"]:
+        note("Without --test the saved model is not judged: it may have seen the held-out links.")
+    return measures
+
+
+def _floor(text: str) -> tuple[str, float]:
+    key, _, value = text.rpartition("=")
+    try:
+        if key.strip() and math.isfinite(float(value)):
+            return key.strip(), float(value)
+    except ValueError:
+        pass
+    raise InputError(f"{text!r} is not a floor. Write it as recall@10=0.2, or jaccard:auc=0.9.")

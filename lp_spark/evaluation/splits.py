@@ -1,0 +1,249 @@
+"""Ways to hold links out. A split maps the whole graph's view to the one that measures may see."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from lp_spark.compiled import Flags, Indices, Offsets
+from lp_spark.errors import InputError
+from lp_spark.evaluation.comparison import Protocol
+from lp_spark.graph.hashing import pair_keys, uniform
+from lp_spark.graph.view import Links, LoadedView
+from lp_spark.io import TimeScale
+
+TEST = "test"
+"""The side table of given test pairs."""
+
+
+@dataclass(frozen=True)
+class Split(ABC):
+    name: ClassVar[str]
+    targets: tuple[str, ...]
+    """The relations that lose links."""
+
+    @abstractmethod
+    def __call__(self, whole: LoadedView) -> LoadedView: ...
+
+    @abstractmethod
+    def describe(self, protocol: Protocol, whole: LoadedView) -> None: ...
+
+    def held_out(self, whole: LoadedView, view: LoadedView, protocol: Protocol) -> Links:
+        """The target's links that training cannot see, each once."""
+        links = whole.links()
+        hidden = ~view.adjacency().contains(links.src, links.dst)
+        count, total = int(hidden.sum()), len(hidden)
+        if not 0 < count < total:
+            raise InputError(
+                f"The {self.name} split holds out {count:,} of the {total:,} links of "
+                f"{whole.target.name!r}, which leaves no {'training' if count else 'test'} link. "
+                + self.remedy(whole)
+            )
+        self.describe(protocol, whole)
+        protocol.record(
+            f"That holds out {count:,} of {total:,} links ({count / total:.1%}).",
+            training_links=total - count,
+            held_out_links=count,
+            test_share=count / total,
+        )
+        return links_where(links, hidden)
+
+    def remedy(self, whole: LoadedView) -> str:
+        return "Change --test-share, or give more links."
+
+
+@dataclass(frozen=True)
+class TimeSplit(Split):
+    name = "time"
+    share: float
+    cut: float | None
+    scale: TimeScale
+
+    def __call__(self, whole: LoadedView) -> LoadedView:
+        return whole.before(self._moment(whole))
+
+    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
+        cut = self.scale.show(self._moment(whole))
+        protocol.record(
+            f"Measures saw only the rows before {cut}. Pairs first linked from then on are held "
+            "out, and equal times are never parted.",
+            cut=cut,
+        )
+
+    def remedy(self, whole: LoadedView) -> str:
+        births = whole.links().first
+        return (
+            f"Links first appear from {self.scale.show(births.min())} to "
+            f"{self.scale.show(births.max())}. Give a --cut inside that, or use --split random."
+        )
+
+    def _moment(self, whole: LoadedView) -> float:
+        """The cut as given, or the one between two times that comes nearest to the share."""
+        if self.cut is not None:
+            return self.cut
+        times, counts = np.unique(whole.links(self.targets[0]).first, return_counts=True)
+        if len(times) == 1:
+            raise InputError(
+                f"Every link first appears at {self.scale.show(times[0])}, so a time split leaves "
+                "no test link. Check --time, or use --split random."
+            )
+        later = 1 - np.cumsum(counts)[:-1] / counts.sum()
+        return float(times[1 + np.abs(later - self.share).argmin()])
+
+
+@dataclass(frozen=True)
+class RandomSplit(Split):
+    name = "random"
+    share: float
+
+    def __call__(self, whole: LoadedView) -> LoadedView:
+        view, keys = whole, whole.nodes.keys
+        for name in self.targets:
+            links = whole.links(name)
+            # A link back gives away that a link exists, but is fair evidence of its sign.
+            together = not whole.schema.relation(name).signed
+            pairs = pair_keys(keys[links.src], keys[links.dst], together)
+            hide = lowest(uniform(pairs, whole.seed, "test"), round(self.share * len(pairs)))
+            view = view.without(links.src[hide], links.dst[hide], name)
+        return view
+
+    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
+        together = "" if whole.target.signed else ", both directions of a pair together"
+        protocol.record(f"Links were held out at random{together}.")
+
+
+@dataclass(frozen=True)
+class NewUserSplit(Split):
+    """A share of the users lose their links, but for a number of them from 0 to `keep`."""
+
+    name = "new-users"
+    share: float
+    keep: int
+
+    def __call__(self, whole: LoadedView) -> LoadedView:
+        view, new = whole, self.users(whole)
+        quota = (uniform(whole.nodes.keys, whole.seed, "quota") * (self.keep + 1)).astype(int)
+        for name in self.targets:
+            links = whole.links(name)
+            draws = uniform(whole.pair_keys(links.src, links.dst, name), whole.seed, "kept")
+            ends, link = np.append(links.src, links.dst), np.tile(np.arange(len(draws)), 2)
+            ends, link = ends[new[ends]], link[new[ends]]
+            hide = np.unique(link[_place_in_group(ends, draws[link]) >= quota[ends]])
+            view = view.without(links.src[hide], links.dst[hide], name)
+        return view
+
+    def users(self, whole: LoadedView) -> Flags:
+        pool = whole.undirected(self.targets[0]).degrees > 0
+        pool &= whole.nodes.is_type(whole.schema.relation(self.targets[0]).src_type)
+        if anchors := self._anchors(whole):
+            pool &= sum(whole.undirected(name).degrees for name in anchors) > 0
+        draws = np.where(pool, uniform(whole.nodes.keys, whole.seed, "new users"), np.inf)
+        return lowest(draws, round(self.share * pool.sum()))
+
+    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
+        count = int(self.users(whole).sum())
+        anchored = " with an anchor" * bool(self._anchors(whole))
+        kept = f"kept from 0 to {self.keep} of its links" if self.keep else "lost all its links"
+        bands = "it kept" if self.keep else "it had before"
+        protocol.record(
+            f"{count:,} users{anchored} were made to look new: each {kept}, and only they are "
+            f"ranked for. Results by degree count the links that {bands}.",
+            new_users=count,
+            keep_links=self.keep,
+        )
+
+    def _anchors(self, whole: LoadedView) -> list[str]:
+        users = whole.schema.relation(self.targets[0]).src_type
+        return [
+            name
+            for name, each in whole.schema.relations.items()
+            if each.anchor and users in (each.src_type, each.dst_type)
+        ]
+
+
+@dataclass(frozen=True)
+class GivenLinks(Split):
+    """The links to find come from a table. Those that the graph has already are not new."""
+
+    name = "given"
+
+    def __call__(self, whole: LoadedView) -> LoadedView:
+        return whole
+
+    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
+        protocol.record("The links to find were given, and measures saw the whole graph.")
+
+    def held_out(self, whole: LoadedView, view: LoadedView, protocol: Protocol) -> Links:
+        table, target = whole.tables[TEST], whole.target
+        distinct = pa.table({end: table[end] for end in ("src", "dst")}).group_by(["src", "dst"])
+        src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, distinct.aggregate([]))
+        strange = np.maximum(src, dst) >= whole.nodes.count
+        once = np.unique(whole.pair_keys(src, dst), return_index=True)[1]
+        once = np.union1d(once, np.flatnonzero(strange))  # unknown ids share one number
+        src, dst = src[once], dst[once]
+        new = (src != dst) & ~whole.adjacency().contains(src, dst)
+        if not new.any():
+            raise InputError(
+                f"None of the {len(table):,} rows of --test is a new link, which leaves no test "
+                "link. The graph must not have them already: take them out of --edges."
+            )
+        self.describe(protocol, whole)
+        known = int((~new).sum())
+        protocol.record(
+            f"{known:,} of them are left out, as self-loops or links that the graph has already."
+            * bool(known),
+            training_links=len(whole.links().src),
+            held_out_links=int(new.sum()),
+            known_test_links=known,
+        )
+        blank = np.ones(new.sum())
+        return Links(src[new], dst[new], blank, blank, blank.astype(np.int64), blank)
+
+
+@dataclass(frozen=True)
+class GivenPairs(Split):
+    """Labelled pairs come from a table. Any link that would give a label away is hidden."""
+
+    name = "given"
+
+    def __call__(self, whole: LoadedView) -> LoadedView:
+        src, dst, _ = self._telling(whole)
+        return whole.without(src, dst) if len(src) else whole
+
+    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
+        src, _, contrary = self._telling(whole)
+        hidden = (
+            f" {len(src):,} of them were links of the graph, and were hidden from the measures."
+        )
+        protocol.record(
+            "The test pairs and their labels were given." + hidden * bool(len(src)),
+            known_test_links=len(src),
+        )
+        if contrary:
+            protocol.record(f"{contrary:,} pairs labelled 0 are links of the graph.")
+
+    def _telling(self, whole: LoadedView) -> tuple[Indices, Indices, int]:
+        """The pairs to hide, and how many other pairs are links."""
+        table, target = whole.tables[TEST], whole.target
+        src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, table)
+        linked = whole.adjacency().contains(src, dst)
+        hide = linked & (np.asarray(table["label"], dtype=bool) | target.signed)
+        return src[hide], dst[hide], int((linked & ~hide).sum())
+
+
+def links_where(links: Links, kept: Flags) -> Links:
+    return Links(*(column[kept] for column in links))  # type: ignore[arg-type]
+
+
+def lowest(draws: np.ndarray, count: int) -> Flags:
+    """Marks the `count` lowest draws, and any that equal one of them."""
+    return draws <= (np.partition(draws, count - 1)[count - 1] if count else -np.inf)
+
+
+def _place_in_group(groups: Indices, draws: np.ndarray) -> Offsets:
+    order = np.lexsort((draws, groups))
+    place = np.empty(len(order), np.int64)
+    place[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return place
