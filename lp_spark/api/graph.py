@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql import types as T
 
 from lp_spark.api.summary import cleaning_notes
-from lp_spark.api.tables import as_table
+from lp_spark.api.tables import as_table, pair_ends
 from lp_spark.engine import planner
 from lp_spark.engine.join import Engine
 from lp_spark.engine.session import cores_of
@@ -21,6 +21,7 @@ from lp_spark.graph.reading import RelationReader, node_reading
 from lp_spark.graph.relation import Relation, TableLike
 from lp_spark.graph.schema import Schema
 from lp_spark.io import Table, TextOptions
+from lp_spark.learn.features.plan import PAIR_TABLE
 
 ONLY_RELATION = "link"
 
@@ -30,6 +31,7 @@ class Graph:
 
     `nodes` is a table of the target's source type, or one table per type. Each of `attributes`
     (a column of those tables, or one derived from them) becomes a relation to its values.
+    `pair_features` is a table of pairs whose other columns a model may use.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Graph:
         *,
         nodes: TableLike | Mapping[str, TableLike] | None = None,
         attributes: Sequence[str] = (),
+        pair_features: TableLike | None = None,
         shards: int | None = None,
         scratch: str | PathLike[str] | None = None,
     ) -> None:
@@ -50,6 +53,9 @@ class Graph:
         self.node_tables = _node_tables(nodes, described)
         self.readers |= _attribute_readers(attributes, self.node_tables, self.readers)
         self.schema = Schema({name: each.schema for name, each in self.readers.items()}, targets)
+        self._pair_features = (
+            None if pair_features is None else as_table(pair_features, "pair features")
+        )
         self._shards = (
             None if shards is None else planner.within("shards", shards, planner.MOST_SHARDS)
         )
@@ -64,13 +70,21 @@ class Graph:
         *,
         nodes: TableLike | Mapping[str, TableLike] | None = None,
         attributes: Sequence[str] = (),
+        pair_features: TableLike | None = None,
         shards: int | None = None,
         scratch: str | PathLike[str] | None = None,
         **columns: Any,
     ) -> "Graph":
         """A graph of one relation. It takes every keyword of `Relation`, such as `directed`."""
         relations = {ONLY_RELATION: Relation(edges, src, dst, **columns)}
-        return cls(relations, nodes=nodes, attributes=attributes, shards=shards, scratch=scratch)
+        return cls(
+            relations,
+            nodes=nodes,
+            attributes=attributes,
+            pair_features=pair_features,
+            shards=shards,
+            scratch=scratch,
+        )
 
     @classmethod
     def from_graphframe(cls, graphframe: Any, **options: Any) -> "Graph":
@@ -99,7 +113,13 @@ class Graph:
         """The engine for one call of a public function."""
         self._storage.trim()
         engine = self.engine.with_options(seed, max_degree)
-        return engine if target is None else engine.targeting(target)
+        engine = engine if target is None else engine.targeting(target)
+        if (table := self._pair_features) is None or engine.schema.target != self.schema.target:
+            return engine
+        ends = pair_ends(engine, table, self.end_columns(self.schema.target.name))
+        taken = {*ends, *(end.column for end in ends.values())}
+        values = {name: table.raw(name) for name in table.columns if name not in taken}
+        return engine.with_table(PAIR_TABLE, table.select(**ends, **values).checked())
 
     def end_columns(self, relation: str) -> tuple[str, ...]:
         """What a relation's table calls its two ends."""

@@ -8,8 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from lp_spark.errors import InputError
-from lp_spark.learn.classifier import CLASSIFIERS, ROW_SCHEMA, Sample, fit_classifier
+from lp_spark.learn.classifier import ROW_SCHEMA, Sample, fit_classifier
 from lp_spark.learn.classifier.logistic import calibrate, fit_logistic
+from lp_spark.learn.supervised import CLASSIFIERS
 
 KEPT = 0.1
 

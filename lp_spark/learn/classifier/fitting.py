@@ -9,19 +9,16 @@ import pyarrow as pa
 from pyspark.ml import PipelineModel, Transformer
 from pyspark.ml.feature import StandardScaler, VectorSlicer
 from pyspark.ml.functions import array_to_vector
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from lp_spark.engine.session import context_of
 from lp_spark.errors import InputError
 from lp_spark.learn.classifier.learners import LEARNERS, Task, logistic_regression
 from lp_spark.learn.classifier.logistic import calibrate
 from lp_spark.learn.classifier.predictor import Predictor
 from lp_spark.learn.classifier.reading import read_pipeline
-from lp_spark.learn.classifier.sample import ROW_SCHEMA, Sample
-
-__all__ = ["CLASSIFIERS", "ROW_SCHEMA", "Classifier", "fit_classifier"]
-
-CLASSIFIERS = tuple(LEARNERS)
+from lp_spark.learn.classifier.sample import Sample
 
 # Fixed, because MLlib's bagging follows the partitions, and two partial sums add up alike in
 # either order. Training sets are bounded, so more would buy little.
@@ -38,6 +35,14 @@ class Classifier:
     predictor: Predictor
 
 
+def require_mllib(spark: SparkSession) -> None:
+    if context_of(spark) is None and int(spark.version.split(".")[0]) < 4:
+        raise InputError(
+            f"Models need MLlib, which Spark Connect {spark.version} does not have. Use Spark 4 or "
+            "a classic session, or a measure that needs no training, such as adamic_adar."
+        )
+
+
 def fit_classifier(
     rows: DataFrame,
     materialise: Callable[[DataFrame], DataFrame],
@@ -50,6 +55,7 @@ def fit_classifier(
     The result depends on the set of rows and the seed, not on their order or partitioning. With
     `spies`, negatives are taken as unlabelled, and only the reliable ones train the classifier.
     """
+    require_mllib(rows.sparkSession)
     order = F.xxhash64(*rows.columns, F.lit(seed))
     rows = materialise(
         rows.withColumn("order", order)

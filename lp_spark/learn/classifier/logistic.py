@@ -8,17 +8,26 @@ from lp_spark.learn.classifier.sample import Sample
 _MAX_STEPS = 30
 
 
+def log_loss(log_odds: np.ndarray, sample: Sample) -> float:
+    """Of the population's log-odds, summed over the sample."""
+    sampled = log_odds + sample.offset
+    return float(sample.weight @ np.logaddexp(0, np.where(sample.label, -sampled, sampled)))
+
+
 def fit_logistic(
-    design: np.ndarray, sample: Sample, ridge: np.ndarray, prior: np.ndarray
+    design: np.ndarray,
+    sample: Sample,
+    ridge: np.ndarray,
+    prior: np.ndarray,
+    start: np.ndarray | None = None,
 ) -> np.ndarray:
     """Coefficients of the population's log-odds, each pulled toward `prior` by its `ridge`."""
-    offset, sign = sample.offset, np.where(sample.label, -1.0, 1.0)
+    offset = sample.offset
 
     def loss(at: np.ndarray) -> float:
-        misfit = sample.weight @ np.logaddexp(0, sign * (design @ at + offset))
-        return float(misfit + ridge @ (at - prior) ** 2 / 2)
+        return log_loss(design @ at, sample) + float(ridge @ (at - prior) ** 2 / 2)
 
-    coefficients = prior.astype(float)
+    coefficients = (prior if start is None else start).astype(float)
     current = loss(coefficients)
     for _ in range(_MAX_STEPS):
         chance = expit(design @ coefficients + offset)
@@ -26,7 +35,7 @@ def fit_logistic(
         gradient += ridge * (coefficients - prior)
         scaled = design * np.sqrt(sample.weight * chance * (1 - chance))[:, None]
         step = np.linalg.solve(scaled.T @ scaled + np.diag(ridge), gradient)
-        if step @ gradient < 1e-6:
+        if step @ gradient < 1e-4:
             break
         while (reached := loss(coefficients - step)) > current:
             step /= 2

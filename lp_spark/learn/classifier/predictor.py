@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.special import expit, logit
+
+from lp_spark.compiled import kernel
 
 _BLOCK = 64  # rows that descend a tree together, so that their loads overlap
 _SUREST_VOTE = 1e-4  # a forest's unanimous vote must still give finite log-odds
@@ -33,6 +34,14 @@ class Predictor:
     slope: float = 1.0
     shift: float = 0.0
 
+    @staticmethod
+    def of_one(column: int) -> "Predictor":
+        """Its margin is that one feature."""
+        none = Trees(np.zeros((0, 0), np.uint32), np.zeros((0, 0)), np.zeros((0, 1)))
+        return Predictor(
+            np.array([column], np.uint32), np.zeros(1), np.ones(1), np.ones(1), 0.0, none
+        )
+
     def margin(self, features: np.ndarray) -> np.ndarray:
         """The MLlib pipeline's score, before calibration."""
         total = _score(
@@ -52,7 +61,7 @@ class Predictor:
         return expit(self.slope * self.margin(features) + self.shift)
 
 
-@njit(cache=True)
+@kernel
 def _score(
     features: np.ndarray,
     columns: np.ndarray,

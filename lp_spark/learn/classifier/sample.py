@@ -48,6 +48,10 @@ class Sample:
         names = [column.name for column in fields(Sample)]
         return Sample(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
+    def in_order(self) -> "Sample":
+        """In an order that only the rows' contents decide."""
+        return self[np.lexsort((self.features.sum(axis=1), self.kept, self.label, self.group))]
+
     def to_arrow(self) -> pa.RecordBatch:
         count, width = self.features.shape
         features = pa.ListArray.from_arrays(

@@ -1,0 +1,46 @@
+"""Training a model, and opening a saved one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from lp_spark.api.graph import Graph
+from lp_spark.api.ranking import checked_measures
+from lp_spark.engine.measure import Measure
+from lp_spark.errors import InputError
+from lp_spark.learn.model import Model
+from lp_spark.learn.supervised import Supervised
+from lp_spark.measures.spelling import MeasureLike, as_measure
+
+
+def train(
+    graph: Graph,
+    measure: MeasureLike = "supervised",
+    *,
+    classifier: str | None = None,
+    features: Sequence[str | Measure] | None = None,
+    seed: int = 0,
+    target: str | None = None,
+    **settings: Any,
+) -> Model:
+    """Fit the supervised model. Every parameter of `Supervised` is also a keyword here."""
+    chosen = as_measure(measure)
+    if type(chosen) is not Supervised:
+        raise InputError(
+            f"Only supervised can be trained, and {chosen} needs no training. To use it in a "
+            f'model, write supervised(features=["default", "{chosen}"]).'
+        )
+    settings |= {"classifier": classifier, "features": features}
+    chosen = replace(chosen, **{key: each for key, each in settings.items() if each is not None})
+    checked_measures(graph, chosen, target)
+    engine = graph.engine_for(seed, target=target)
+    chosen.check(engine.schema, engine.census)
+    return chosen.prepare(engine)
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    """Open a folder that `Model.save` or the `train` job wrote."""
+    from lp_spark.learn import saving  # loads MLlib, which most jobs never need
+
+    return saving.load_model(path)

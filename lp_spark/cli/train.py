@@ -1,0 +1,59 @@
+"""Fit the supervised model, and save it."""
+
+from lp_spark.api.training import load_model, train
+from lp_spark.cli.job import Job
+from lp_spark.cli.options import GRAPH, MEASURE, MODEL, OVERWRITE, RUNNING, Groups, Option
+from lp_spark.engine.stages import note
+from lp_spark.errors import InputError
+from lp_spark.learn.model import Model
+from lp_spark.learn.supervised import CLASSIFIERS
+
+OPTIONS: Groups = {
+    "what to do": [
+        MODEL,
+        Option("classifier", f"one of {', '.join(CLASSIFIERS)}", metavar="NAME"),
+        Option("features", "default, a measure, node(COLUMN) or pair(COLUMN)", many=True),
+        MEASURE,
+        OVERWRITE,
+    ],
+    "the graph": GRAPH,
+    "running": [option for option in RUNNING if option.name != "max_degree"],
+}
+
+_IMPORTANCES_SHOWN = 5
+
+
+def run(job: Job) -> None:
+    from lp_spark.learn.saving import model_folder, save_model  # loads MLlib
+
+    job.required("model")
+    # A config that serves several jobs may list other measures too.
+    named = [each for each in job["measure"] or [] if each.lstrip().startswith("supervised")]
+    measure, *others = named or job["measure"] or ["supervised"]
+    if others:
+        raise InputError("A model folder holds one model. Give only one --measure.")
+    assert job.spark  # folders are written through the active session
+    folders = {
+        target: model_folder(_place(job, target), job["overwrite"], job.inputs)
+        for target in job["target"] or [None]
+    }
+    for target, folder in folders.items():
+        model = train(
+            job.graph, measure, target=target, **job.given("classifier", "features", "seed")
+        )
+        largest = list(model.importance.items())[:_IMPORTANCES_SHOWN]
+        note(f"It relies most on {'; '.join(f'{name} ({share:.0%})' for name, share in largest)}.")
+        folder.record = job.record()
+        save_model(model, folder)
+        note(f"Wrote {folder.location}")
+
+
+def saved_model(job: Job, target: str | None) -> Model:
+    """The model of `target` that this job wrote to --model."""
+    assert job.spark
+    return load_model(_place(job, target))
+
+
+def _place(job: Job, target: str | None) -> str:
+    several = len(job["target"] or []) > 1
+    return f"{job['model'].rstrip('/')}/{target}" if several else job["model"]

@@ -1,0 +1,90 @@
+"""Several targets together, after TRAIL (Zhang, Kong and Yu 2014).
+
+Each target first gets a model of its own. Then what the other models predict for a source counts
+as its links, weighted by probability, and meta paths may start along them. Rounds go on while
+held-out quality rises.
+"""
+
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pyspark.sql import DataFrame
+
+from lp_spark.engine.join import Engine
+from lp_spark.engine.stages import note
+from lp_spark.errors import InputError
+from lp_spark.graph.schema import Schema
+from lp_spark.learn.classifier import require_mllib
+from lp_spark.learn.features.routes import Route
+from lp_spark.learn.model import Learned, Model
+from lp_spark.learn.supervised import Supervised
+from lp_spark.learn.training import discover, fit_plan, train_alone
+
+_MOST_ROUNDS = 2
+_PATHS_PER_COMPANION = 6
+
+# Each target's turn needs the others' models, so they are kept for as long as their graph is.
+_trained: WeakKeyDictionary[DataFrame, dict[Any, tuple[Any, Learned]]] = WeakKeyDictionary()
+
+
+def train_among_targets(engine: Engine, settings: Supervised) -> Model:
+    """The model of the engine's first target."""
+    require_mllib(engine.spark)
+    if len(engine.schema.targets) == 1:
+        learned = train_alone(engine, settings)
+    else:
+        learned = _after_rounds(engine, settings, _MOST_ROUNDS)
+    note(*learned.findings.notes)
+    return Model.of(settings, learned)
+
+
+def _after_rounds(engine: Engine, settings: Supervised, rounds: int) -> Learned:
+    given = (*engine.views, *engine.inputs.values())
+    key = (*map(id, given), engine.seed, settings, engine.schema.target.name, rounds)
+    known = _trained.setdefault(engine.blocks, {})
+    if key not in known:
+        learned = _next_round(engine, settings, rounds) if rounds else train_alone(engine, settings)
+        known[key] = given, learned  # holding them keeps their ids from being reused
+    return known[key][1]
+
+
+def _next_round(engine: Engine, settings: Supervised, rounds: int) -> Learned:
+    schema, current = engine.schema, _after_rounds(engine, settings, rounds - 1)
+    if rounds > 1 and current is _after_rounds(engine, settings, rounds - 2):
+        return current
+    alone = _after_rounds(engine, settings, 0)
+    # The user's own features describe this target's pairs, so the others do without them.
+    plain = Supervised(settings.classifier)
+    companions, tried = {}, []
+    for name in schema.targets[1:] if alone.plan.standard else ():
+        if routes := _routes_through(schema, name):
+            timed = schema.relation(name).timed or settings.split != "time"
+            theirs = replace(plain, split=settings.split if timed else None)
+            try:
+                companions[f"?{name}"] = _after_rounds(engine.targeting(name), theirs, rounds - 1)
+            except InputError as error:
+                raise InputError(f"For the target {name!r}: {error}") from None
+            tried += routes
+    if rounds > 1 and all(companions[hop] is used for hop, used in current.plan.companions.items()):
+        return current
+    chosen = discover(engine, settings, replace(alone.plan, companions=companions), tried)
+    if not chosen:
+        return current
+    plan = replace(
+        alone.plan,
+        meta_paths=(*alone.plan.meta_paths, *chosen),
+        companions={route[0]: companions[route[0]] for route in chosen},
+    )
+    line = f"Round {rounds} added other targets' predictions: {', '.join(map('/'.join, chosen))}."
+    joined = fit_plan(engine, settings, plan, [line])
+    return joined if joined.findings.quality > current.findings.quality else current
+
+
+def _routes_through(schema: Schema, companion: str) -> list[Route]:
+    """Only first steps are predicted, so a source costs one more ranking on any graph."""
+    target, other = schema.target, schema.relation(companion)
+    if other.src_type != target.src_type:
+        return []
+    onward = (path for n in range(3) for path in schema.paths(other.dst_type, target.dst_type, n))
+    return [(f"?{companion}", *map(str, path)) for path in onward][:_PATHS_PER_COMPANION]

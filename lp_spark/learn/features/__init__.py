@@ -1,0 +1,1 @@
+"""The features and candidates of a pair, from one bounded walk per source."""

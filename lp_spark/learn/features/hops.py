@@ -1,0 +1,89 @@
+"""The matrices behind hops, and the age of links."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lp_spark.compiled import Floats, Indices, Offsets
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.arrays import concatenate
+from lp_spark.graph.view import LoadedView
+from lp_spark.learn.features.routes import marks_of, relation_of
+
+# Time scales, as shares of a relation's links.
+_SLOW, _FAST = 0.2, 0.04
+_FLOOR = 1e-3
+
+
+class Hops(NamedTuple):
+    """Several matrices end to end: hop h's row u is `indptr[h, u]` up to `indptr[h, u + 1]`."""
+
+    indptr: Offsets
+    indices: Indices
+    weights: np.ndarray
+    """Per entry, its share of the row's strength, and its freshness. Empty if no hop has either."""
+
+    def followed_by(self, more: "Hops") -> "Hops":
+        shifted = more._replace(indptr=more.indptr + len(self.indices))
+        return Hops(*map(np.concatenate, zip(self, shifted, strict=True)))
+
+
+def ages(view: LoadedView, relation: str, times: Floats) -> Floats:
+    """The share of the relation's links that appeared after each time.
+
+    Networks grow in bursts, so this clock carries over from one period to the next far better
+    than the calendar does, and it needs no unit.
+    """
+    births = view.remember(("births", relation), lambda: np.sort(view.links(relation).first))
+    marks = births[:: len(births) // 4096 + 1]
+    return 1 - np.searchsorted(marks, times, side="right") / max(len(marks), 1)
+
+
+def stack_hops(size: int, matrices: Sequence[tuple[Adjacency, Adjacency]], weighted: bool) -> Hops:
+    indptr = np.empty((len(matrices), size + 1), np.int64)
+    indices, weights, start = [], [np.empty((0, 2), np.float32)], 0
+    for row, (strong, fresh) in enumerate(matrices):
+        indptr[row] = strong.indptr + start
+        indices.append(strong.indices)
+        start += len(strong.indices)
+        if weighted:
+            share = strong.values / np.repeat(strong.strengths, strong.degrees)
+            weights.append(np.column_stack([share, fresh.values]).astype(np.float32))
+    return Hops(indptr, concatenate(indices), np.concatenate(weights))
+
+
+def hop_matrices(view: LoadedView, hop: str) -> tuple[Adjacency, Adjacency]:
+    """The hop's links twice: weighted by strength, and by freshness."""
+    relation, marks = relation_of(hop), marks_of(hop)
+    if "~" in marks:
+        ahead, back = hop_matrices(view, relation), hop_matrices(view, f"^{relation}")
+        return ahead[0].union(back[0]), ahead[1].union(back[1])
+    links = view.adjacency(relation, "^" in marks)
+    strong, fresh = links, links.unweighted()
+    if view.schema.relation(relation).timed:
+        entries = view.entries(relation, "^" in marks)
+        age = ages(view, relation, entries.last)
+        intensity = links.values if len(links.weights) else np.sqrt(entries.rows)
+        strong = links._replace(weights=intensity * np.exp(-age / _SLOW))
+        fresh = links._replace(weights=np.exp(-age / _FAST) + _FLOOR)
+    if "+" in marks or "-" in marks:
+        keep = (view.entries(relation, "^" in marks).sign > 0) == ("+" in marks)
+        return _where(strong, keep), _where(fresh, keep)
+    return strong, fresh
+
+
+def departures(view: LoadedView, hop: str) -> np.ndarray:
+    """How many of the hop's links start at each node, whatever their sign."""
+    relation, marks = relation_of(hop), marks_of(hop)
+    links = view.undirected(relation) if "~" in marks else view.adjacency(relation, "^" in marks)
+    return view.remember(("departures", hop), lambda: links.degrees.astype(np.float32))
+
+
+def arrivals(view: LoadedView, hop: str) -> np.ndarray:
+    return departures(view, hop.replace("^", "") if "^" in hop else f"^{hop}")
+
+
+def _where(links: Adjacency, keep: np.ndarray) -> Adjacency:
+    indptr = np.append(0, np.cumsum(keep))[links.indptr]
+    return Adjacency(indptr, links.indices[keep], links.values[keep])

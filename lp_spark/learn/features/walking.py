@@ -1,0 +1,365 @@
+"""The kernel: from each source, walk a tree of routes once, within a budget per step.
+
+Routes that begin alike share those steps, and each step carries several weightings at once, so
+one pass gives the neighbour scores, the longer walks, the meta paths and the candidates.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lp_spark.compiled import Flags, Indices, Offsets, kernel
+from lp_spark.engine.scorers.selection import NO_GROUP, Mask
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.learn.features.hops import Hops
+
+# What a step carries: the chance of a random walk; the number of paths; that number with each
+# middle node divided by the root, or the logarithm, of its degree; and, where links have weights
+# or times, the chance of a walk that follows them, and the paths weighted by their freshness.
+WALK, COUNT, ROOT_DAMPED, LOG_DAMPED, STRONG, FRESH = range(6)
+CHANNELS = 6
+
+# The last columns of the result.
+BLEND, RELATIVE_BLEND, HOPS = -3, -2, -1
+FARTHEST = 40
+_SEARCH_BUDGET = 20_000
+
+
+class Tree(NamedTuple):
+    """One entry per step, parents first."""
+
+    parent: Indices  # −1 for a first step
+    hop: Indices
+    budget: Offsets  # the most links that the step may follow
+    wide: Flags  # whether it carries more than WALK
+    column: Indices  # where its channels, then WALK relative to the best, are written; or −1
+
+
+class Field(NamedTuple):
+    """Where candidates come from."""
+
+    known: Adjacency
+    around: Adjacency  # the target's links with direction ignored
+    prior: np.ndarray  # each node's part in the blend, whatever the source
+    boost: np.ndarray  # and the factor on its blend
+    popular: Indices
+
+
+@kernel
+def walk(
+    hops: Hops,
+    tree: Tree,
+    field: Field,
+    mask: Mask,
+    candidates: int,
+    width: int,
+    sources: Indices,
+    given_bounds: Offsets,
+    given: Indices,
+) -> tuple[Offsets, Indices, Indices, np.ndarray]:
+    """Each source's candidates, then its `given` nodes.
+
+    Returns the bounds of each source's rows, the number of candidates among them, the nodes, and
+    `width` raw values per row. The mask limits the candidates, but changes no pair's values.
+    """
+    size, steps = len(field.prior), len(tree.parent)
+    starts = np.ones(steps + 1, np.int64)  # the source itself comes first
+    for step in range(steps):
+        starts[step + 1] = starts[step] + min(tree.budget[step], size) + 1
+    ends = starts.copy()
+    nodes = np.empty(starts[-1], np.uint32)
+    values = np.ones((starts[-1], CHANNELS), np.float32)
+    wide_sums, sums = np.zeros((size, CHANNELS), np.float32), np.zeros(size, np.float32)
+    reached, keys = np.empty(size + 1, np.uint32), np.empty(size + 1, np.float32)
+    costs, row_of = np.empty(size + 1, np.int64), np.full(size, -1, np.int32)
+    closed, distance = np.zeros(size, np.bool_), np.zeros(size, np.uint8)
+    best = np.empty(steps, np.float32)
+
+    most = len(sources) * min(candidates, size) + len(given)
+    targets, raw = np.empty(most, np.int32), np.zeros((most, width), np.float32)
+    bounds, offered = np.zeros(len(sources) + 1, np.int64), np.zeros(len(sources), np.int32)
+    for at, source in enumerate(sources):
+        nodes[0] = source
+        for step in range(steps):
+            parent = tree.parent[step]
+            low, high = (0, 1) if parent < 0 else (starts[parent], ends[parent])
+            front, carried, out = nodes[low:high], values[low:high], starts[step]
+            indptr = hops.indptr[tree.hop[step]]
+            _ration(
+                indptr, front, carried, -1 if parent < 0 else source, tree.budget[step], keys, costs
+            )
+            if tree.wide[step]:
+                count = _push_wide(
+                    hops,
+                    indptr,
+                    front,
+                    carried,
+                    costs,
+                    parent < 0,
+                    wide_sums,
+                    nodes[out:],
+                    values[out:],
+                )
+            else:
+                count = _push(hops, indptr, front, carried, costs, sums, nodes[out:], values[out:])
+            ends[step] = out + count
+
+        _close(closed, field.known, source, True)
+        count = _blend(tree, field, nodes, values, starts, ends, closed, sums, reached, best)
+        _close(closed, field.known, source, False)
+        first = bounds[at]
+        if candidates:
+            room = targets[first : first + min(candidates, size)]
+            offered[at] = _choose(mask, source, reached[:count], sums, closed, room)
+        last = first + offered[at]
+        for node in given[given_bounds[at] : given_bounds[at + 1]]:
+            targets[last] = node
+            last += 1
+        bounds[at + 1] = last
+
+        top = np.float32(1e-30)
+        for node in reached[:count]:
+            top = max(top, sums[node])
+        for row in range(first, last):
+            node = targets[row]
+            row_of[node] = row
+            raw[row, BLEND] = sums[node] or field.prior[node] * field.boost[node]
+            raw[row, RELATIVE_BLEND] = raw[row, BLEND] / top if count else 0
+        for node in reached[:count]:
+            sums[node] = 0
+        _read(tree, nodes, values, starts, ends, best, row_of, raw)
+        _measure_hops(field.around, source, targets[first:last], raw[first:last], distance, reached)
+        for row in range(first, last):  # a node that is listed twice was filled in once
+            if row_of[targets[row]] != row:
+                for column in range(width):
+                    raw[row, column] = raw[row_of[targets[row]], column]
+        for node in targets[first:last]:
+            row_of[node] = -1
+    return bounds, offered, targets[: bounds[-1]], raw[: bounds[-1]]
+
+
+@kernel
+def _ration(
+    indptr: Offsets,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    source: int,
+    budget: int,
+    keys: np.ndarray,
+    costs: Offsets,
+) -> None:
+    """How many links each node may follow: those that carry most come first. Walks that have
+    returned to the source stop, as they would only repeat the shorter ones."""
+    total = 0
+    for at, node in enumerate(nodes):
+        costs[at] = 0 if node == source else indptr[node + 1] - indptr[node]
+        total += costs[at]
+    if total > budget:
+        for at in range(len(nodes)):
+            keys[at] = values[at, WALK] / np.float32(costs[at] + 1)
+        _cut(keys[: len(nodes)], costs, budget)
+
+
+@kernel
+def _cut(keys: np.ndarray, costs: Offsets, budget: int) -> None:
+    """Zero the costs of the lowest keys until the rest fit the budget, without a sort."""
+    bits = keys.view(np.uint32)  # positive floats order as their bits do
+    spent = np.zeros(2048, np.int64)
+    for at in range(len(bits)):
+        spent[bits[at] >> 20] += costs[at]
+    bar = len(spent) - 1
+    while bar > 0 and spent[bar] <= budget:
+        budget -= spent[bar]
+        bar -= 1
+    for at in range(len(bits)):
+        band = np.int64(bits[at] >> 20)
+        if band == bar:
+            costs[at] = min(costs[at], budget)
+            budget -= costs[at]
+        costs[at] *= band >= bar
+
+
+@kernel
+def _push(
+    hops: Hops,
+    indptr: Offsets,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    costs: Offsets,
+    sums: np.ndarray,
+    out_nodes: np.ndarray,
+    out_values: np.ndarray,
+) -> int:
+    indices, count = hops.indices, np.uint64(0)
+    for at, node in enumerate(nodes):
+        if costs[at]:
+            start = indptr[node]
+            chance = np.float32(max(values[at, WALK] / (indptr[node + 1] - start), 1e-30))
+            for entry in range(np.uint64(start), np.uint64(start + costs[at])):
+                end = np.uint32(indices[entry])
+                out_nodes[count] = end
+                count += np.uint64(sums[end] == 0)
+                sums[end] += chance
+    for at in range(np.int64(count)):
+        out_values[at, WALK] = sums[out_nodes[at]]
+        sums[out_nodes[at]] = 0
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@kernel
+def _push_wide(
+    hops: Hops,
+    indptr: Offsets,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    costs: Offsets,
+    first_step: bool,
+    sums: np.ndarray,
+    out_nodes: np.ndarray,
+    out_values: np.ndarray,
+) -> int:
+    indices, weights, count = hops.indices, hops.weights, np.uint64(0)
+    weighted = len(weights) > 0
+    for at, node in enumerate(nodes):
+        if not costs[at]:
+            continue
+        start, degree = indptr[node], np.float32(indptr[node + 1] - indptr[node])
+        root = np.float32(1) if first_step else np.sqrt(degree)
+        log = np.float32(1) if first_step or degree < 2 else np.log(degree)
+        chance, paths = np.float32(max(values[at, WALK] / degree, 1e-30)), values[at, COUNT]
+        by_root, by_log = values[at, ROOT_DAMPED] / root, values[at, LOG_DAMPED] / log
+        strong, fresh = values[at, STRONG], values[at, FRESH] / root
+        for entry in range(np.uint64(start), np.uint64(start + costs[at])):
+            end = np.uint32(indices[entry])
+            out_nodes[count] = end
+            count += np.uint64(sums[end, WALK] == 0)
+            sums[end, WALK] += chance
+            sums[end, COUNT] += paths
+            sums[end, ROOT_DAMPED] += by_root
+            sums[end, LOG_DAMPED] += by_log
+            if weighted:
+                sums[end, STRONG] += strong * weights[entry, 0]
+                sums[end, FRESH] += fresh * weights[entry, 1]
+    for at in range(np.int64(count)):
+        end = out_nodes[at]
+        for channel in range(CHANNELS):
+            out_values[at, channel] = sums[end, channel]
+            sums[end, channel] = 0
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@kernel
+def _close(closed: Flags, links: Adjacency, source: int, value: bool) -> None:
+    closed[source] = value
+    for entry in range(links.indptr[source], links.indptr[source + 1]):
+        closed[links.indices[entry]] = value
+
+
+@kernel
+def _blend(
+    tree: Tree,
+    field: Field,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    starts: Offsets,
+    ends: Offsets,
+    closed: Flags,
+    sums: np.ndarray,
+    reached: np.ndarray,
+    best: np.ndarray,
+) -> int:
+    """Sum the routes' chances over the nodes that are open, and note each route's best."""
+    count, has_links = 0, False
+    for step in range(len(tree.parent)):
+        has_links |= ends[step] > starts[step]
+        if tree.column[step] < 0 or not tree.wide[step]:
+            continue
+        top = np.float32(1e-30)
+        for at in range(np.uint64(starts[step]), np.uint64(ends[step])):
+            node = nodes[at]
+            if not closed[node]:
+                top = max(top, values[at, WALK])
+                reached[count] = node
+                count += sums[node] == 0
+                sums[node] += values[at, WALK] + values[at, STRONG]
+        best[step] = top
+    for popular in field.popular:
+        if has_links and not closed[popular] and sums[popular] == 0:
+            reached[count] = popular
+            count += 1
+    for node in reached[:count]:
+        sums[node] = (sums[node] + field.prior[node]) * field.boost[node]
+    return count
+
+
+@kernel
+def _choose(
+    mask: Mask, source: int, reached: np.ndarray, blend: np.ndarray, closed: Flags, out: Indices
+) -> int:
+    _close(closed, mask.excluded, source, True)
+    keys, wanted = np.empty(len(reached), np.float32), np.empty(len(reached), np.int64)
+    for at, node in enumerate(reached):
+        in_group = mask.groups[node] == mask.groups[source] != NO_GROUP
+        keys[at], wanted[at] = blend[node], mask.allowed[node] and in_group and not closed[node]
+    _close(closed, mask.excluded, source, False)
+    _cut(keys, wanted, len(out))
+    count = 0
+    for at, node in enumerate(reached):
+        if wanted[at]:
+            out[count] = node
+            count += 1
+    return count
+
+
+@kernel
+def _read(
+    tree: Tree,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    starts: Offsets,
+    ends: Offsets,
+    best: np.ndarray,
+    row_of: Indices,
+    raw: np.ndarray,
+) -> None:
+    for step, column in enumerate(tree.column):
+        if column < 0:
+            continue
+        for at in range(np.uint64(starts[step]), np.uint64(ends[step])):
+            row = row_of[nodes[at]]
+            if row >= 0:
+                raw[row, column] = values[at, WALK]
+                if tree.wide[step]:
+                    for channel in range(1, CHANNELS):
+                        raw[row, column + channel] = values[at, channel]
+                    raw[row, column + CHANNELS] = min(values[at, WALK] / best[step], 1)
+
+
+@kernel
+def _measure_hops(
+    links: Adjacency,
+    source: int,
+    targets: Indices,
+    raw: np.ndarray,
+    distance: np.ndarray,
+    queue: np.ndarray,
+) -> None:
+    """Breadth first, within a budget. What is not reached counts as one beyond the search."""
+    queue[0], distance[source] = source, 1
+    head, tail, spent, level = 0, 1, 0, 1
+    while head < tail and spent < _SEARCH_BUDGET and level < FARTHEST:
+        node = queue[head]
+        head, level = head + 1, distance[node]
+        start = links.indptr[node]
+        stop = min(links.indptr[node + 1], start + _SEARCH_BUDGET)
+        spent += stop - start
+        for entry in range(np.uint64(start), np.uint64(stop)):
+            end = np.uint32(links.indices[entry])
+            if distance[end] == 0:
+                distance[end], queue[tail] = level + 1, end
+                tail += 1
+    beyond = level + 1 if head < tail else FARTHEST
+    for row, node in enumerate(targets):
+        raw[row, HOPS] = distance[node] - 1 if distance[node] else beyond
+    for node in queue[:tail]:
+        distance[node] = 0

@@ -1,0 +1,138 @@
+"""Model folders: `model.json`, the MLlib pipeline, and a subfolder for each companion model."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from pyspark.ml import PipelineModel
+
+from lp_spark.engine.session import spark_session
+from lp_spark.engine.stages import stage
+from lp_spark.errors import InputError
+from lp_spark.graph.schema import RelationSchema
+from lp_spark.io import FolderOutput, read_text
+from lp_spark.learn.classifier import Predictor, require_mllib
+from lp_spark.learn.classifier.reading import read_pipeline
+from lp_spark.learn.features.plan import FeaturePlan
+from lp_spark.learn.model import Findings, Learned, Model
+from lp_spark.learn.supervised import Supervised
+
+FORMAT = 1
+"""Raise it whenever a feature's meaning changes, and keep reading the older ones."""
+
+_DESCRIPTION, _PIPELINE = "model.json", "pipeline"
+
+Location = str | PathLike[str]
+
+
+def model_folder(path: Location, overwrite: bool, inputs: Sequence[Location] = ()) -> FolderOutput:
+    """Refuses now a destination that could not be written."""
+    return FolderOutput(spark_session(), path, overwrite, inputs, kind="model")
+
+
+def save_model(model: Model, destination: FolderOutput) -> None:
+    settings = {each.name: getattr(model, each.name) for each in fields(Supervised)}
+    settings["features"] = list(map(str, model.features))
+    try:
+        Supervised(**settings)
+    except InputError as error:
+        raise InputError(
+            f"A saved model names its features, and could not be read: {error}"
+        ) from None
+    with stage(spark_session(), "save model"), destination as folder:
+        content = {"settings": settings, **_write(model.learned, folder, _PIPELINE)}
+        described = {"format": FORMAT, "checksum": _checksum(content), **content}
+        folder.write_text(_DESCRIPTION, json.dumps(described, indent=1))
+
+
+def load_model(path: Location) -> Model:
+    spark, root = spark_session(), str(path).rstrip("/")
+    require_mllib(spark)
+    try:
+        content = json.loads(read_text(spark, f"{root}/{_DESCRIPTION}"))
+        version, checksum = content.pop("format"), content.pop("checksum")
+    except InputError:
+        raise InputError(
+            f"{path} is not a model folder: it has no {_DESCRIPTION}. Write one with `train`."
+        ) from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise _damaged(root, f"{_DESCRIPTION} cannot be read") from None
+    if version != FORMAT:
+        raise InputError(
+            f"The model in {path} has format {version!r}, and this release reads format {FORMAT}. "
+            "Upgrade lp-spark, or train the model again."
+        )
+    if checksum != _checksum(content):
+        raise _damaged(root, f"{_DESCRIPTION} was changed after it was written")
+    settings = Supervised(**content["settings"])
+    with stage(spark, "load model"):
+        return Model.of(settings, _read(content, settings.requested(), root, _PIPELINE))
+
+
+def _write(learned: Learned, folder: FolderOutput, name: str) -> dict[str, Any]:
+    assert learned.pipeline is not None, "only a task's copy of a model has no pipeline"
+    learned.pipeline.save(folder.path(name))
+    return {
+        "target": learned.target,
+        "seed": learned.seed,
+        "relations": [asdict(relation) for relation in learned.relations.values()],
+        "meta_paths": ["/".join(route) for route in learned.plan.meta_paths],
+        "features": learned.feature_names,
+        "calibration": {"slope": learned.predictor.slope, "shift": learned.predictor.shift},
+        "findings": asdict(learned.findings),
+        "pipeline_checksum": _pipeline_checksum(read_pipeline(learned.pipeline)),
+        "companions": [
+            _write(companion, folder, f"{name}-{number}")
+            for number, companion in enumerate(learned.plan.companions.values())
+        ],
+    }
+
+
+def _read(content: dict[str, Any], plan: FeaturePlan, root: str, name: str) -> Learned:
+    try:
+        pipeline = PipelineModel.load(f"{root}/{name}")
+        predictor = read_pipeline(pipeline)
+    except Exception as error:  # MLlib has no one error for a file that is missing or corrupt
+        raise _damaged(root, f"MLlib cannot load {name}/") from error
+    if _pipeline_checksum(predictor) != content["pipeline_checksum"]:
+        raise _damaged(root, f"{name}/ is not the one that was saved with {_DESCRIPTION}")
+    findings = Findings(**{**content["findings"], "notes": tuple(content["findings"]["notes"])})
+    if findings.rank_by is not None:
+        predictor = Predictor.of_one(content["features"].index(findings.rank_by))
+    companions = [
+        _read(companion, FeaturePlan(), root, f"{name}-{number}")
+        for number, companion in enumerate(content["companions"])
+    ]
+    return Learned(
+        target=content["target"],
+        relations={each["name"]: RelationSchema(**each) for each in content["relations"]},
+        seed=content["seed"],
+        plan=replace(
+            plan,
+            meta_paths=tuple(tuple(path.split("/")) for path in content["meta_paths"]),
+            companions={f"?{companion.target}": companion for companion in companions},
+        ),
+        feature_names=tuple(content["features"]),
+        predictor=replace(predictor, **content["calibration"]),
+        findings=findings,
+        pipeline=pipeline,
+    )
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _pipeline_checksum(predictor: Predictor) -> str:
+    trees = predictor.trees
+    parts = [predictor.columns, predictor.mean, predictor.scale, predictor.coefficients]
+    parts += [np.array(predictor.intercept), trees.feature, trees.threshold, trees.leaf]
+    return hashlib.sha256(b"".join(part.astype("<f8").tobytes() for part in parts)).hexdigest()
+
+
+def _damaged(root: str, fault: str) -> InputError:
+    return InputError(f"The model in {root} is damaged: {fault}. Restore it, or train it again.")

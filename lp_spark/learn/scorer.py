@@ -1,0 +1,80 @@
+"""A model inside a task: candidates, their features, and the classifier's probabilities."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from lp_spark.compiled import Floats, Indices
+from lp_spark.engine.scorers.base import Scorer
+from lp_spark.engine.scorers.selection import Mask, ScoreRows
+from lp_spark.graph.view import LoadedView
+from lp_spark.learn.features.space import FeatureSpace, Reached, in_walks
+from lp_spark.measures.neighbours import AdamicAdar
+
+if TYPE_CHECKING:
+    from lp_spark.learn.model import Learned
+
+_PAIRS_PER_WALK = 50_000
+_STEPS_PER_CANDIDATE = 300  # its features and trees, in the time of a step along a link
+_PATHS_NAMED = 3
+
+
+class ModelScorer(Scorer):
+    def __init__(
+        self, view: LoadedView, learned: "Learned", candidates: int, negated: bool
+    ) -> None:
+        super().__init__(view)
+        self._space = FeatureSpace(view, learned.plan)
+        self._learned, self._candidates, self._negated = learned, candidates, negated
+
+    def rows(self, sources: Indices) -> ScoreRows:
+        return self._rows(sources, None)
+
+    def top(self, sources: Indices, k: int, mask: Mask, floor: float = -np.inf) -> ScoreRows:
+        return self._rows(sources, mask).best(k, mask, floor)
+
+    def row_sizes(self, sources: Indices) -> Floats:
+        return np.full(len(sources), float(self._candidates))
+
+    def work(self, sources: Indices) -> float:
+        return len(sources) * (self._space.work + self._candidates * _STEPS_PER_CANDIDATE)
+
+    def pairs(self, src: Indices, dst: Indices) -> Floats:
+        scores = np.empty(len(src))
+        for chosen, reached in self._reach_pairs(src, dst):
+            scores[chosen] = self._score(reached)
+        return scores
+
+    def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array:
+        """The shared neighbours, then the meta paths that single the pair out most."""
+        neighbours = self.view.remember("explainer", lambda: AdamicAdar().scorer(self.view))
+        shared = neighbours.explain(src, dst, mask).to_pylist()  # type: ignore[union-attr]
+        routes, reasons = self._learned.plan.meta_paths, [""] * len(src)
+        names = np.array([f"via {'/'.join(route)}" for route in routes])
+        for chosen, reached in self._reach_pairs(src, dst):
+            standing = self._space.relative_chances(reached, routes)
+            best = np.argsort(-standing, axis=1, kind="stable")[:, :_PATHS_NAMED]
+            for pair, order, row, hops in zip(chosen, best, standing, reached.hops, strict=True):
+                found = [*filter(None, [shared[pair]]), *names[order[row[order] > 0]]]
+                reasons[pair] = "; ".join(found) or ("nearby" if hops <= 3 else "popular")
+        return pa.array(reasons, pa.large_string())
+
+    def _rows(self, sources: Indices, mask: Mask | None) -> ScoreRows:
+        found = [(sources[:0], sources[:0], np.empty(0))]
+        for batch in in_walks(sources, self._candidates):
+            reached = self._space.reach(batch, self._candidates, mask)
+            found.append((reached.src, reached.dst, self._score(reached)))
+        return ScoreRows.from_pairs(sources, *map(np.concatenate, zip(*found, strict=True)))
+
+    def _reach_pairs(self, src: Indices, dst: Indices) -> Iterator[tuple[np.ndarray, Reached]]:
+        order = np.argsort(src, kind="stable")
+        for start in range(0, len(order), _PAIRS_PER_WALK):
+            chosen = order[start : start + _PAIRS_PER_WALK]
+            given = src[chosen].astype(np.int32), dst[chosen].astype(np.int32)
+            yield chosen, self._space.reach(np.unique(given[0]), 0, given=given)
+
+    def _score(self, reached: Reached) -> Floats:
+        probability = self._learned.predictor.probability(self._space.features(reached))
+        return 1 - probability if self._negated else probability

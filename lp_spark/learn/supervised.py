@@ -1,0 +1,86 @@
+"""The `supervised` measure: the settings of a model that trains on the graph it is given."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lp_spark.engine.measure import Measure
+from lp_spark.errors import InputError
+from lp_spark.graph.census import Census
+from lp_spark.graph.schema import Schema
+from lp_spark.learn.episodes import SPLITS
+from lp_spark.learn.features.plan import CANDIDATES, FeaturePlan
+from lp_spark.measures.parameters import require_choice, require_count
+from lp_spark.measures.spelling import as_measure
+
+if TYPE_CHECKING:
+    from lp_spark.engine.join import Engine
+    from lp_spark.learn.model import Model
+
+CLASSIFIERS = ("boosted_trees", "random_forest", "logistic_regression", "svm")
+MOST_CANDIDATES = 10_000
+
+_COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
+
+
+@dataclass(frozen=True)
+class Supervised(Measure):
+    """The probability of a link, from an MLlib classifier trained on links that it had to find."""
+
+    kind = "supervised"
+    classifier: str = "boosted_trees"
+    features: tuple[str | Measure, ...] = ("default",)
+    """Any of "default", a measure, "node(column)" and "pair(column)"."""
+    split: str | None = None
+    """How training links are hidden. By default by time where there are times, else at random."""
+    spies: bool = False
+    """Take absent links as unlabelled, and train only on those that are reliably negative."""
+    candidates: int = CANDIDATES
+    """How many nodes are scored for each source of a ranking."""
+    predict_sign: str = "positive"
+
+    def __post_init__(self) -> None:
+        single = isinstance(self.features, str | Measure)
+        object.__setattr__(self, "features", (self.features,) if single else tuple(self.features))
+        require_choice(self.kind, "classifier", self.classifier, CLASSIFIERS)
+        require_choice(self.kind, "predict_sign", self.predict_sign, ("positive", "negative"))
+        require_count(self.kind, "candidates", self.candidates, MOST_CANDIDATES)
+        if self.split is not None:
+            require_choice(self.kind, "split", self.split, SPLITS)
+        if not isinstance(self.spies, bool):
+            raise InputError(f"The spies of supervised must be true or false, not {self.spies!r}.")
+        if not self.features:
+            raise InputError('supervised needs at least one feature, such as "default".')
+        if any(isinstance(measure, Supervised) for measure in self.requested().measures):
+            raise InputError("A model cannot be a feature of a model. List its features instead.")
+
+    def requested(self) -> FeaturePlan:
+        """The plan as far as the settings decide it. Training adds the meta paths."""
+        measures, columns = [], []
+        for feature in dict.fromkeys(self.features):
+            if isinstance(feature, str) and (column := _COLUMN.fullmatch(feature.strip())):
+                columns.append(column.groups())
+            elif feature != "default":
+                measures.append(as_measure(feature))
+        return FeaturePlan(
+            standard="default" in self.features,
+            measures=tuple(measures),
+            node_columns=tuple(name for table, name in columns if table == "node"),
+            pair_columns=tuple(name for table, name in columns if table == "pair"),
+        )
+
+    def check(self, schema: Schema, census: Census | None) -> None:
+        target = schema.target
+        if self.split == "time" and not target.timed:
+            raise InputError("supervised(split='time') needs times. Name their column with --time.")
+        if self.predict_sign == "negative" and not target.signed:
+            raise InputError("--predict-sign needs signed links. Name their column with --sign.")
+        if self.spies and target.signed:
+            raise InputError("Every sign is a true label, so spies do not apply. Set spies=false.")
+        for measure in self.requested().measures:
+            measure.check(schema, census)
+
+    def prepare(self, engine: "Engine") -> "Model":
+        from lp_spark.learn.collective import train_among_targets  # loads MLlib
+
+        return train_among_targets(engine, self)

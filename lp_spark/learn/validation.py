@@ -1,0 +1,101 @@
+"""What held-out links say of a classifier: is it any good, where to cut, and what it relies on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lp_spark.compiled import Floats
+from lp_spark.learn.classifier import Predictor, Sample
+from lp_spark.learn.classifier.logistic import calibrate, log_loss
+from lp_spark.learn.examples import NO_RANKING
+from lp_spark.learn.model import Findings
+
+_TOP = 10
+_CLEARLY = 2.0  # standard errors: the best of many features is often ahead by luck
+_FEWEST_RANKINGS = 20
+_ROWS_FOR_IMPORTANCE = 8000
+
+
+def validate(
+    predictor: Predictor, held_out: Sample, names: Sequence[str], signed: bool
+) -> tuple[Predictor, Findings]:
+    """The predictor to use, which is one feature alone if that clearly ranks better."""
+    margin, links = predictor.margin(held_out.features), held_out[held_out.label]
+    rank_by, reach, notes = None, None, []
+    quality = -log_loss(predictor.slope * margin + predictor.shift, held_out) / len(held_out)
+    if not signed:
+        reach = float(np.mean(links.group != NO_RANKING))
+        notes.append(f"The model's candidates hold {reach:.0%} of {len(links):,} held-out links.")
+    if reach:
+        rankings = _Rankings(held_out)
+        own = rankings.recall(margin)
+        singles = {
+            column: rankings.recall(held_out.features[:, column])
+            for column, name in enumerate(names)
+            if not name.startswith("source: ")
+        }
+        best = max(singles, key=lambda column: singles[column].mean())
+        lead, quality = singles[best] - own, own.mean()
+        notes.append(
+            f"On them its recall@{_TOP} among the candidates is about {own.mean():.2f}; that of "
+            f"its best single feature, {names[best]!r}, is {singles[best].mean():.2f}."
+        )
+        if len(lead) >= _FEWEST_RANKINGS and lead.mean() > _CLEARLY * lead.std() / len(lead) ** 0.5:
+            predictor, rank_by = Predictor.of_one(best), names[best]
+            slope, shift = calibrate(predictor.margin(held_out.features), held_out)
+            predictor, quality = replace(predictor, slope=slope, shift=shift), singles[best].mean()
+            notes.append("That feature is clearly better, so the model ranks by it alone.")
+    threshold = _threshold(predictor.probability(held_out.features), held_out)
+    importance = _importance(predictor, held_out, names)
+    return predictor, Findings(threshold, importance, reach, float(quality), tuple(notes), rank_by)
+
+
+class _Rankings:
+    """The held-out sources' lists. A sampled negative stands for as many as it was drawn from."""
+
+    def __init__(self, sample: Sample) -> None:
+        listed = np.isin(sample.group, sample.group[sample.label]) & (sample.group != NO_RANKING)
+        self._rows = np.flatnonzero(listed)
+        self._list = np.unique(sample.group[listed], return_inverse=True)[1]
+        self._label = sample.label[listed]
+        self._size = np.where(self._label, 1, 1 / sample.kept[listed])
+
+    def recall(self, scores: np.ndarray) -> Floats:
+        """Of each list, with ties shared."""
+        levels = np.unique(-scores[self._rows], return_inverse=True)[1]
+        keys = self._list * len(levels) + levels
+        order = np.argsort(keys)
+        before, ordered = np.append(0, np.cumsum(self._size[order])), keys[order]
+        lists, own = self._list[self._label], keys[self._label]
+        ahead = before[np.searchsorted(ordered, own)]
+        tied = before[np.searchsorted(ordered, own, side="right")] - ahead
+        above = ahead - before[np.searchsorted(ordered, lists * len(levels))]
+        return np.bincount(lists, np.clip((_TOP - above) / tied, 0, 1)) / np.bincount(lists)
+
+
+def _threshold(probability: Floats, sample: Sample) -> float:
+    """The cut with the best balanced accuracy."""
+    levels, level = np.unique(probability, return_inverse=True)
+    positive, negative = (sample.population * (sample.label == each) for each in (True, False))
+    gained = np.bincount(level, negative / negative.sum() - positive / positive.sum())
+    below = int(np.argmax(np.cumsum(gained)))
+    return float(levels[below : below + 2].mean())
+
+
+def _importance(predictor: Predictor, sample: Sample, names: Sequence[str]) -> dict[str, float]:
+    """The loss from shuffling each group of features. A path's features are shuffled together."""
+    sample = sample[np.arange(0, len(sample), len(sample) // _ROWS_FOR_IMPORTANCE + 1)]
+    shuffled = np.random.default_rng(0).permutation(sample.features)
+    ends = ("source: ", "target: ")
+    groups = np.array([name if name.startswith(ends) else name.split(": ")[0] for name in names])
+
+    def loss(mixed: np.ndarray) -> float:
+        margin = predictor.margin(np.where(mixed, shuffled, sample.features))
+        return log_loss(predictor.slope * margin + predictor.shift, sample)
+
+    intact = loss(np.zeros(len(names), bool))
+    costs = {str(group): loss(groups == group) - intact for group in np.unique(groups)}
+    total = sum(cost for cost in costs.values() if cost > 0)
+    ranked = sorted(costs.items(), key=lambda each: -each[1])
+    return {group: cost / total for group, cost in ranked if cost > 0}
