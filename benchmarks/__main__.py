@@ -43,6 +43,8 @@ def main() -> None:
         scale=options.scale,
         runs=options.runs,
     )
+    if options.scale != 1:
+        print(f"Generated inputs are {options.scale:g} times the size that the rows name.")
     for name in options.suites:
         suite = importlib.import_module(f"{suites.__name__}.{name}")
         print(f"\n## {(suite.__doc__ or name).splitlines()[0].rstrip('.')}")
