@@ -21,6 +21,7 @@ from lp_spark.engine.measure import Measure
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import TableLike
 from lp_spark.io import quoted
+from lp_spark.learn.supervised import Supervised
 from lp_spark.measures.neighbours import AdamicAdar
 from lp_spark.measures.parameters import require_choice, require_range
 from lp_spark.measures.spelling import MeasureLike, as_measure
@@ -36,6 +37,8 @@ class RankingOptions(TypedDict, total=False):
     within: str | None
     """A column of the node table in which both ends must agree."""
     explain: bool
+    predict_sign: str | None
+    """With "negative", a signed model ranks distrust."""
     max_degree: int | None
     max_work: float | None
     seed: int
@@ -78,6 +81,7 @@ def score_pairs(
     measures: MeasureLike | Sequence[MeasureLike] = "adamic_adar",
     *,
     threshold: float | str | None = None,
+    predict_sign: str | None = None,
     max_degree: int | None = None,
     seed: int = 0,
     target: str | None = None,
@@ -86,7 +90,7 @@ def score_pairs(
 
     `threshold` adds `predicted`: 1 where the one measure reaches it. "auto" is a model's own.
     """
-    chosen = checked_measures(graph, measures, target)
+    chosen = checked_measures(graph, measures, target, predict_sign)
     table = as_table(pairs, "pairs")
     added = [measure.column for measure in chosen] + ["predicted"] * (threshold is not None)
     _require_new_columns(added, table.columns, table.name)
@@ -111,13 +115,23 @@ def score_pairs(
 
 
 def checked_measures(
-    graph: Graph, measures: MeasureLike | Sequence[MeasureLike], target: str | None = None
+    graph: Graph,
+    measures: MeasureLike | Sequence[MeasureLike],
+    target: str | None = None,
+    predict_sign: str | None = None,
 ) -> list[Measure]:
     """The measures as objects, refused before any Spark job if they do not suit the graph."""
     given = [measures] if isinstance(measures, str | Measure) else measures
     if not given:
         raise InputError("No measure was given. Name at least one, such as adamic_adar.")
     chosen = [as_measure(each) for each in given]
+    if predict_sign is not None:
+        if not any(isinstance(measure, Supervised) for measure in chosen):
+            raise InputError("Only a model predicts signs. Give --measure supervised, or --model.")
+        chosen = [
+            replace(each, predict_sign=predict_sign) if isinstance(each, Supervised) else each
+            for each in chosen
+        ]
     for measure in chosen:
         measure.check(graph.schema.targeting(target) if target else graph.schema, None)
     return chosen
@@ -128,7 +142,9 @@ def _plan(
 ) -> tuple[RankingPlan, Ranking]:
     for option in options.keys() - RankingOptions.__annotations__.keys():
         raise TypeError(f"{option!r} is not a keyword of a ranking.")
-    (chosen,) = checked_measures(graph, [measure], options.get("target"))
+    (chosen,) = checked_measures(
+        graph, [measure], options.get("target"), options.get("predict_sign")
+    )
     if (max_work := options.get("max_work")) is not None:
         require_range("a job", "max_work", max_work, 1, float("inf"))
     engine = graph.engine_for(

@@ -8,6 +8,7 @@ from lp_spark.cli.options import (
     GRAPH,
     MAX_WORK,
     MEASURE,
+    MODEL,
     OUTPUT,
     OVERWRITE,
     RUNNING,
@@ -16,6 +17,7 @@ from lp_spark.cli.options import (
     column,
     table,
 )
+from lp_spark.cli.train import saved_model
 from lp_spark.engine.measure import Measure
 from lp_spark.engine.stages import note, stage
 from lp_spark.errors import InputError
@@ -32,6 +34,7 @@ _SCOPE = [
 OPTIONS: Groups = {
     "what to do": [
         MEASURE,
+        MODEL,
         Option("top_k", "suggestions for each node (default: 10)", int, "K"),
         Option("top_n", "the best pairs of the whole graph instead", int, "N"),
         table("pairs", "score these pairs instead"),
@@ -42,6 +45,7 @@ OPTIONS: Groups = {
     "what to suggest": [
         *_SCOPE,
         Option("fill", "`popular` tops up short lists, and marks those rows", metavar="HOW"),
+        Option("predict_sign", "`negative` makes a signed model score distrust", metavar="SIGN"),
         Option(
             "threshold", "with --pairs, add `predicted`; `auto` is a model's own", metavar="SCORE"
         ),
@@ -49,18 +53,18 @@ OPTIONS: Groups = {
     "running": [*RUNNING, MAX_WORK],
 }
 _MODES = ("top_k", "top_n", "pairs")
-ALTERNATIVES = [_MODES]
+ALTERNATIVES = [_MODES, ("measure", "model")]
 
 
 def run(job: Job) -> None:
-    location, measures = job.required("output"), _measures(job)
-    _require_one_mode(job, measures)
+    location, named = job.required("output"), _named_measures(job)
+    _require_one_mode(job, len(named) + bool(job["model"]))
     targets = job["target"] or [None]
     places = [location] if len(targets) == 1 else [_place_of(name, location) for name in targets]
-    outputs = [Output(job.spark, place, job["overwrite"], job.inputs) for place in places]
-    for target in targets:
-        checked_measures(job.graph, measures, target)
-    for target, output in zip(targets, outputs, strict=True):
+    inputs = [*job.inputs, *job.given("model").values()]
+    outputs = [Output(job.spark, place, job["overwrite"], inputs) for place in places]
+    chosen = [_measures(job, named, target) for target in targets]
+    for target, measures, output in zip(targets, chosen, outputs, strict=True):
         note(f"Scored {target or 'links'} by {', '.join(map(str, measures))}")
         result = _predict(job, measures, target)
         with stage(job.spark, "score and write"):
@@ -68,8 +72,16 @@ def run(job: Job) -> None:
         note(f"Wrote {output.location}")
 
 
-def _measures(job: Job) -> list[Measure]:
-    return [as_measure(each) for each in job["measure"] or ["adamic_adar"]]
+def _named_measures(job: Job) -> list[Measure]:
+    named = [as_measure(each) for each in job["measure"] or []]
+    if job["model"]:  # a config that trains the model also names it as its measure
+        return [measure for measure in named if measure.column != "supervised"]
+    return named or [as_measure("supervised" if job["predict_sign"] else "adamic_adar")]
+
+
+def _measures(job: Job, named: list[Measure], target: str | None) -> list[Measure]:
+    measures = [saved_model(job, target), *named] if job["model"] else named
+    return checked_measures(job.graph, measures, target, job["predict_sign"])
 
 
 def _predict(job: Job, measures: list[Measure], target: str | None) -> DataFrame:
@@ -83,7 +95,7 @@ def _predict(job: Job, measures: list[Measure], target: str | None) -> DataFrame
     return top_k(job.graph, measures[0], k, fill=job["fill"], **options)
 
 
-def _require_one_mode(job: Job, measures: list[Measure]) -> None:
+def _require_one_mode(job: Job, measures: int) -> None:
     modes = job.given(*_MODES)
     if len(modes) > 1:
         raise InputError("Give only one of --top-k, --top-n and --pairs.")
@@ -98,8 +110,10 @@ def _require_one_mode(job: Job, measures: list[Measure]) -> None:
             raise InputError(
                 f"--{name} has no meaning with --{mode.replace('_', '-')}. Leave it out."
             )
-    if len(measures) > 1 and mode != "pairs":
-        raise InputError("A ranking takes one --measure. To compare several, run `evaluate`.")
+    if measures > 1 and mode != "pairs":
+        raise InputError(
+            "A ranking takes one --measure or --model. To compare several, run `evaluate`."
+        )
 
 
 def _threshold(job: Job) -> float | str | None:

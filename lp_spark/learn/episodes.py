@@ -13,10 +13,12 @@ import numpy as np
 
 from lp_spark.compiled import Flags
 from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.hashing import uniform
+from lp_spark.graph.hashing import pair_keys, uniform
 from lp_spark.graph.view import Links, LoadedView
 
-SPLITS = ("time", "random", "new-users")
+SPLITS = ("time", "random", "new-users", "one-way")
+"""`random` hides both directions of a pair together, as evaluation does. `one-way` hides each on
+its own, so the model learns that links are returned."""
 
 _FOLDS = 10
 _MOST_ENTRIES_REHEARSED = 8_000_000  # over all episodes, since each builds a view
@@ -48,7 +50,7 @@ def rehearsals(view: LoadedView, split: str, sources_wanted: int) -> list[Rehear
         with_hidden_link = 1 - (1 - 1 / _FOLDS) ** view.adjacency().degrees
         needed = int(np.ceil(sources_wanted / max(with_hidden_link.sum(), 1)))
         folds = range(np.clip(needed, 2, min(affordable, 2 * _FOLDS)))
-        usual = [partial(_fold, view, links, number) for number in folds]
+        usual = [partial(_fold, view, links, split, number) for number in folds]
     new_share = _share_of_newcomers(view, split)
     groups = range(min(affordable, _NEWCOMER_GROUPS) if new_share else 0)
     return [
@@ -68,11 +70,16 @@ def _share_of_newcomers(view: LoadedView, split: str) -> float:
     return 0.1 if len(view.schema.relations) > 1 else 0.0
 
 
-def _fold(view: LoadedView, links: Links, number: int) -> Episode:
-    draw = uniform(view.pair_keys(links.src, links.dst), view.seed, "fold", number // _FOLDS)
+def _fold(view: LoadedView, links: Links, split: str, number: int) -> Episode:
+    target, keys = view.target, view.nodes.keys
+    together = target.symmetric or not (split == "one-way" or target.signed)
+    pairs = pair_keys(keys[links.src], keys[links.dst], together)
+    draw = uniform(pairs, view.seed, "fold", number // _FOLDS)
     hide = (draw * _FOLDS).astype(int) == number % _FOLDS
     rest = view.without(links.src[hide], links.dst[hide])
-    return _episode(rest, links, hide, view.adjacency().degrees > 0, view.present)
+    # Users who really are new would pass for users who link to no one.
+    sources = view.undirected().degrees > 0 if split == "new-users" else view.present
+    return _episode(rest, links, hide, sources, view.present)
 
 
 def _periods(view: LoadedView, links: Links, count: int) -> list[Callable[[], Episode]]:
@@ -90,7 +97,7 @@ def _period(view: LoadedView, links: Links, cut: float, end: float) -> Episode:
     past = view.before(cut)
     hide = (links.first >= cut) & (links.first <= end)
     hide &= past.present[links.src] & past.present[links.dst]
-    return _episode(past, links, hide, past.present & (view.adjacency().degrees > 0), past.present)
+    return _episode(past, links, hide, past.present, past.present)
 
 
 def _newcomers(view: LoadedView, links: Links, number: int) -> Episode:

@@ -98,7 +98,10 @@ def feature_names(engine: Engine, plan: FeaturePlan) -> list[str]:
 
 
 def _split(engine: Engine, settings: Supervised) -> str:
-    return settings.split or ("time" if engine.schema.target.timed else "random")
+    target = engine.schema.target
+    return settings.split or (
+        "time" if target.timed else "one-way" if target.directed else "random"
+    )
 
 
 def _is_local_start(schema: Schema, route: Route) -> bool:
