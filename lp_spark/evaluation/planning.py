@@ -5,6 +5,7 @@ import numpy as np
 from lp_spark.compiled import Flags, Indices
 from lp_spark.engine.jobs.scope import sources_in
 from lp_spark.errors import InputError
+from lp_spark.evaluation.alignment_trial import alignment_trial
 from lp_spark.evaluation.candidates import ANY_DISTANCE, Candidates
 from lp_spark.evaluation.comparison import Protocol
 from lp_spark.evaluation.negatives import first_of_each, generator_for, unlinked_pairs
@@ -31,7 +32,9 @@ def plan_trial(whole: LoadedView, view: LoadedView, split: Split, settings: Sett
         trial = given_pairs_trial(view, protocol, settings)
     else:
         held = split.held_out(whole, view, protocol)
-        if view.target.signed:
+        if settings.aligning:
+            trial = alignment_trial(view, held, protocol, settings)
+        elif view.target.signed:
             trial = labelled_trial(view, held.src, held.dst, held.sign > 0, protocol, settings)
         else:
             trial = _ranking_trial(whole, view, split, held, protocol, settings)

@@ -50,11 +50,12 @@ def compare(
     ready, skipped = _prepare(training, entrants)
     limit = planner.default_max_work(engine.cores) if max_work is None else max_work
     # Every task reads all the blocks, so there is one task a core, and each serves many measures.
-    answers = planned.frame(lambda task: _answer(task, ready, limit), tasks=engine.cores)
+    tasks = 1 if settings.aligning else engine.cores
+    answers = planned.frame(lambda task: _answer(task, ready, limit), tasks=tasks)
     judging = replace(planned, views=()).with_parcels(_ANSWERS, answers)
-    tasks = max(1, min(engine.cores, len(ready)))
+    judges = max(1, min(tasks, len(ready)))
     verdicts = {}
-    for own in judging.collect("score and judge", lambda task: _judge(task, ready), tasks):
+    for own in judging.collect("score and judge", lambda task: _judge(task, ready), judges):
         verdicts |= own
     outcomes = {entrant.name: verdicts[entrant.name] for entrant in ready}
     skipped |= {name: why for name, why in outcomes.items() if isinstance(why, str)}

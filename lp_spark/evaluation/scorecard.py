@@ -50,6 +50,9 @@ class Scorecard:
 
     def add_lists(self, ranks: Ranks, cutoffs: Sequence[int]) -> None:
         self.add_means(**list_figures(ranks, cutoffs))
+        self.add_recall_curve(ranks)
+
+    def add_recall_curve(self, ranks: Ranks) -> None:
         recall = [ranks.mean_by_group(ranks.chance_in_top(k)).mean() for k in CURVE_CUTOFFS]
         self.curves["recall_by_k"] = Curve(np.array(CURVE_CUTOFFS), np.array(recall))
 

@@ -18,6 +18,9 @@ class Settings(NamedTuple):
     negatives: int | None = None
     sample: int | None = None
     within: str | None = None
+    aligning: bool = False
+    """The target is the anchors of two networks, and the one measure is the aligner."""
+    min_score: float = 0.0
 
     @property
     def main_cutoff(self) -> int:

@@ -1,0 +1,127 @@
+"""The trial on held-out anchors: each ranked from both of its accounts, and the matching."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lp_spark.compiled import Flags, Floats, Indices, Offsets
+from lp_spark.engine.scorers.base import Scorer
+from lp_spark.engine.scorers.selection import Mask, level
+from lp_spark.evaluation.comparison import Protocol
+from lp_spark.evaluation.scorecard import Scorecard
+from lp_spark.evaluation.trial import Portion, Settings, Trial
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.view import Links, LoadedView
+from lp_spark.learn.alignment.scorer import Matches
+from lp_spark.metrics.classification import calibration
+from lp_spark.metrics.ranking import Ranks, list_figures, rank_among
+
+
+class _Answer(NamedTuple):
+    directions: tuple[Ranks, Ranks]
+    matched: Floats
+    """The score of each test anchor that the matching has, and NaN for the others."""
+    wrong: Floats
+    """The scores of the matches that a test anchor contradicts."""
+
+
+@dataclass
+class AlignmentTrial(Trial):
+    protocol: Protocol
+    settings: Settings
+    left: Indices
+    right: Indices
+    degrees: Offsets
+    """Of the left accounts of the test anchors, and then of the right ones."""
+
+    def sources(self) -> Indices:
+        return np.unique(self.left)
+
+    def ask(self, scorer: Scorer, portion: Portion) -> _Answer:
+        assert isinstance(scorer, Matches) and portion.of == 1
+        view, scores = scorer.view, scorer.scores
+        at = scores.positions(self.left, self.right)
+        levels = level(scores.values)
+        own = np.append(levels, np.nan)[at]
+        lefts, rights = _open_accounts(view)
+        directions = (
+            _ranks(own, self.left, levels, scores.sources, int(rights.sum())),
+            _ranks(own, self.right, levels, scores.indices, int(lefts.sum())),
+        )
+        left, right, score = scorer.matching(Mask.of(view), 0)
+        matching = Adjacency.from_pairs(view.size, left, right)
+        matched = np.where(matching.contains(self.left, self.right), own, np.nan)
+        true = Adjacency.from_pairs(view.size, self.left, self.right).contains(left, right)
+        checked = np.isin(left, self.left) | np.isin(right, self.right)
+        return _Answer(directions, matched, score[checked & ~true])
+
+    def judge(self, card: Scorecard, answers: list[_Answer], probabilities: bool) -> None:
+        ((forward, backward), matched, wrong), settings = answers[0], self.settings
+        from_left, from_right = (
+            list_figures(each, settings.cutoffs) for each in (forward, backward)
+        )
+        names = [*(f"hits@{k}" for k in settings.cutoffs), "mrr"]
+        card.add_means(**{name: (from_left[name] + from_right[name]) / 2 for name in names})
+        both = Ranks(
+            np.arange(len(self.degrees)),
+            np.append(forward.above, backward.above),
+            np.append(forward.tied, backward.tied),
+        )
+        card.add_recall_curve(both)
+        card.add_degree_bands(both, self.degrees, min(settings.cutoffs))
+
+        card.add_means(matching_recall=matched >= settings.min_score)
+        scores = np.append(matched[~np.isnan(matched)], wrong)
+        correct = np.arange(len(scores)) < len(scores) - len(wrong)
+        if (kept := scores >= settings.min_score).any():
+            card.add_means(matching_precision=correct[kept])
+        else:
+            card.notes.append("It made no match that could be checked, so there is no precision.")
+        if len(scores):
+            card.curves["calibration"] = calibration(scores, np.ones(len(scores)), correct)
+
+
+def alignment_trial(
+    view: LoadedView, held: Links, protocol: Protocol, settings: Settings
+) -> AlignmentTrial:
+    order = np.lexsort((held.dst, held.src))
+    left, right = held.src[order], held.dst[order]
+    k, sizes = min(settings.cutoffs), [int(side.sum()) for side in _open_accounts(view)]
+    protocol.headline = f"hits@{k}"
+    protocol.chance = float(np.mean([min(1, k / max(size, 1)) for size in sizes]))
+    protocol.record(
+        f"Each of the {len(left):,} test anchors is ranked from both its accounts, among the "
+        f"{sizes[1]:,} right and the {sizes[0]:,} left accounts that have no known anchor. "
+        "Figures are means of the two directions.",
+        test_links=len(left),
+    )
+    unseen = int((~view.present[left] | ~view.present[right]).sum())
+    protocol.record(
+        f"{unseen:,} of them name an account that training never saw, and count as missed."
+        * bool(unseen),
+        unseen_links=unseen,
+    )
+    protocol.record(
+        f"The matching keeps scores from {settings.min_score:g} up. Its precision counts the "
+        "matches in which either account has a test anchor, since no others can be checked.",
+        min_score=settings.min_score,
+    )
+    others = [name for name in view.schema.relations if name != view.target.name]
+    degrees = np.sum([view.undirected(name).degrees for name in others], axis=0)
+    return AlignmentTrial(protocol, settings, left, right, degrees[np.append(left, right)])
+
+
+def _open_accounts(view: LoadedView) -> tuple[Flags, Flags]:
+    """The accounts of each network that have no known anchor."""
+    free = view.present & (view.undirected().degrees == 0)
+    left, right = map(view.nodes.is_type, (view.target.src_type, view.target.dst_type))
+    return free & left, free & right
+
+
+def _ranks(own: Floats, accounts: Indices, scores: Floats, ends: Indices, choices: int) -> Ranks:
+    """Each test anchor among its account's candidates. If it is none, it ties with all others."""
+    rivals = np.isin(ends, accounts)
+    ranks = rank_among(own, accounts, scores[rivals], ends[rivals])
+    tied = np.where(np.isnan(own), np.maximum(choices - ranks.above, 1), ranks.tied)
+    return Ranks(np.arange(len(own)), ranks.above, tied)
