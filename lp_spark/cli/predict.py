@@ -24,7 +24,7 @@ from lp_spark.errors import InputError
 from lp_spark.io import Output
 from lp_spark.measures.spelling import as_measure
 
-_SCOPE = [
+SCOPE = [
     table("sources", "the ids to predict for"),
     table("targets", "the ids that may be suggested"),
     table("exclude", "pairs never to suggest, either way round"),
@@ -43,7 +43,7 @@ OPTIONS: Groups = {
     ],
     "the graph": GRAPH,
     "what to suggest": [
-        *_SCOPE,
+        *SCOPE,
         Option("fill", "`popular` tops up short lists, and marks those rows", metavar="HOW"),
         Option("predict_sign", "`negative` makes a signed model score distrust", metavar="SIGN"),
         Option(
@@ -63,6 +63,7 @@ def run(job: Job) -> None:
     places = [location] if len(targets) == 1 else [_place_of(name, location) for name in targets]
     inputs = [*job.inputs, *job.given("model").values()]
     outputs = [Output(job.spark, place, job["overwrite"], inputs) for place in places]
+    job.journal.writes_table = outputs[0].is_table
     chosen = [_measures(job, named, target) for target in targets]
     for target, measures, output in zip(targets, chosen, outputs, strict=True):
         note(f"Scored {target or 'links'} by {', '.join(map(str, measures))}")
@@ -88,7 +89,7 @@ def _predict(job: Job, measures: list[Measure], target: str | None) -> DataFrame
     options = {"target": target, **job.given("max_degree", "seed")}
     if job["pairs"]:
         return score_pairs(job.graph, job["pairs"], measures, threshold=_threshold(job), **options)
-    options |= job.given("max_work", *(option.name for option in _SCOPE))
+    options |= job.given("max_work", *(option.name for option in SCOPE))
     if job["top_n"] is not None:
         return top_n(job.graph, measures[0], job["top_n"], **options)
     k = 10 if job["top_k"] is None else job["top_k"]
@@ -102,7 +103,7 @@ def _require_one_mode(job: Job, measures: int) -> None:
     unsuited = {
         "top_k": ["threshold"],
         "top_n": ["threshold", "fill"],
-        "pairs": [*(option.name for option in _SCOPE), "fill"],
+        "pairs": [*(option.name for option in SCOPE), "fill"],
     }
     mode = next(iter(modes), "top_k")
     for name in unsuited[mode]:

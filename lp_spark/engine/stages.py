@@ -11,6 +11,7 @@ from pyspark.sql import Column, DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 
 from lp_spark.engine.session import context_of
+from lp_spark.engine.storage import Storage
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Journal:
     counts: dict[str, int] = field(default_factory=dict)
     tallies: list[Callable[[], None]] = field(default_factory=list)
     """Each adds a note, once the frame that it watches has been written."""
+    writes_table: bool = False
 
 
 journal: ContextVar[Journal] = ContextVar("journal")
@@ -37,19 +39,28 @@ def note(*lines: str) -> None:
             logging.getLogger("lp_spark").info(line)
 
 
-def tally(frame: DataFrame, describe: Callable[..., str], **counted: Column) -> DataFrame:
+def tally(
+    frame: DataFrame, storage: Storage, describe: Callable[..., str], **counted: Column
+) -> DataFrame:
     """In a run with a journal, count the rows that meet each condition as they are written."""
     log = journal.get(None)
     if log is None:
         return frame
-    counts = Observation()
+    totals = [F.count_if(each).alias(name) for name, each in counted.items()]
 
-    def report() -> None:
-        log.counts.update(counts.get)
-        note(describe(**counts.get))
+    def report(counts: dict[str, int]) -> None:
+        log.counts.update(counts)
+        note(describe(**counts))
 
-    log.tallies.append(report)
-    return frame.observe(counts, *(F.count_if(each).alias(name) for name, each in counted.items()))
+    if log.writes_table:
+        # Delta writes in a query of its own, and an observation of ours would come back empty.
+        with stage(frame.sparkSession, "score"):
+            kept = storage.keep(frame)
+            report(kept.agg(*totals).collect()[0].asDict())
+        return kept
+    observed = Observation()
+    log.tallies.append(lambda: report(observed.get))
+    return frame.observe(observed, *totals)
 
 
 @contextmanager

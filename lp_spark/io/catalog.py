@@ -17,7 +17,7 @@ from lp_spark.io.places import Location, local_path
 from lp_spark.io.sources import first_line
 
 DELTA, TABLE = "delta:", "table:"
-OWNER_PROPERTY, RECORD_PROPERTY = "lp_spark.output", "lp_spark.run"
+RECORD_PROPERTY = "lp_spark.run"  # holds or names the run record, and marks the table as ours
 
 _DELTA_JARS = {
     "3.5": "io.delta:delta-spark_2.12:3.3.2",
@@ -84,7 +84,7 @@ def sql_name(parts: list[str]) -> str:
 
 def is_ours(spark: SparkSession, parts: list[str]) -> bool:
     properties = spark.sql(f"SHOW TBLPROPERTIES {sql_name(parts)}")
-    return not properties.where(F.col("key") == OWNER_PROPERTY).isEmpty()
+    return not properties.where(F.col("key") == RECORD_PROPERTY).isEmpty()
 
 
 def check_schema_exists(spark: SparkSession, parts: list[str], location: str) -> None:
@@ -94,14 +94,14 @@ def check_schema_exists(spark: SparkSession, parts: list[str], location: str) ->
         raise InputError(f"Cannot write {location}: {first_line(error)}") from None
 
 
-def replace_table(frame: DataFrame, parts: list[str]) -> None:
+def replace_table(frame: DataFrame, parts: list[str], record: str) -> None:
     """Replace a table in one commit where its catalog can, and otherwise by renaming."""
     spark = frame.sparkSession
     is_builtin = parts[0] == "spark_catalog"
     if is_builtin and not has_delta(spark):
-        _swap_in(frame, parts)
+        _swap_in(frame, parts, record)
         return
-    writer = frame.writeTo(sql_name(parts)).tableProperty(OWNER_PROPERTY, "true")
+    writer = frame.writeTo(sql_name(parts)).tableProperty(RECORD_PROPERTY, record)
     if is_builtin or parts[0] == "delta":
         writer = writer.using("delta")
     if has_delta(spark) and any(re.search(r"[ ,;{}()\n\t=]", name) for name in frame.columns):
@@ -109,20 +109,14 @@ def replace_table(frame: DataFrame, parts: list[str]) -> None:
     writer.createOrReplace()
 
 
-def _swap_in(frame: DataFrame, parts: list[str]) -> None:
+def _swap_in(frame: DataFrame, parts: list[str], record: str) -> None:
     """Spark's own catalog would drop the old table before it has computed the new one."""
     spark = frame.sparkSession
     name, staged = sql_name(parts[1:]), sql_name([parts[1], f"{parts[2]}_{uuid4().hex[:8]}"])
     try:
-        frame.writeTo(staged).using("parquet").tableProperty(OWNER_PROPERTY, "true").create()
+        frame.writeTo(staged).using("parquet").tableProperty(RECORD_PROPERTY, record).create()
     except BaseException:
         spark.sql(f"DROP TABLE IF EXISTS {staged}")
         raise
     spark.sql(f"DROP TABLE IF EXISTS {name}")
     spark.sql(f"ALTER TABLE {staged} RENAME TO {name}")
-
-
-def set_record(spark: SparkSession, parts: list[str], record: str) -> None:
-    # Unicode escapes keep quotes and ${variables} in users' text from meaning anything to SQL.
-    literal = re.sub(r"[\\'$]", lambda match: f"\\u{ord(match[0]):04x}", record)
-    spark.sql(f"ALTER TABLE {sql_name(parts)} SET TBLPROPERTIES ('{RECORD_PROPERTY}'='{literal}')")

@@ -69,9 +69,12 @@ def find_layout(text: str, name: str, options: TextOptions, named: Sequence[str]
     if not has_header and options.header is None and above:
         headings = _commented_header(above[-1], sep, len(body[0]))
     columns = column_names(headings, body)
-    notes = [f"{_SEPARATORS.get(sep, repr(sep))}-separated"] if len(columns) > 1 else []
     first = data[start][:60]
-    notes.append(f"header {first!r}" if has_header else f"no header: {first!r} is the first row")
+    notes = [f"{_SEPARATORS.get(sep, repr(sep))}-separated"] if len(columns) > 1 else []
+    if options.header is None and has_header and not any(map(is_heading, columns)):
+        notes.append(f"took {first!r} for a header (--no-header if it is data)")
+    if options.header is None and headings is None and not any(map(is_number, body[0])):
+        notes.append(f"took {first!r} for data (--header if it names the columns)")
     notes += [f"skipped the title {title[:60]!r}" for title in data[:start]]
     return Layout(sep, columns, body, header, (*skipped, *above), comment, tuple(notes))
 

@@ -43,10 +43,11 @@ class Output:
         inputs: Sequence[Location] = (),
     ) -> None:
         self.location = os.fspath(location)
+        self.is_table = self.location.startswith((catalog.DELTA, catalog.TABLE))
         self._writer = _writer_for(self.location)(spark, self.location, overwrite, inputs)
 
     def write(self, frame: DataFrame, record: Callable[[], Record] = dict) -> None:
-        """Write the rows, then the run record that `record()` returns."""
+        """Write the rows, then the run record. A catalog table gets both in one commit."""
         self._writer.write(frame, record)
 
 
@@ -158,7 +159,7 @@ class _DeltaFolder:
             raise InputError(f"{path} exists and is not a Delta table. Choose another place.")
 
     def write(self, frame: DataFrame, record: Callable[[], Record]) -> None:
-        catalog.replace_table(frame, self._parts)
+        catalog.replace_table(frame, self._parts, RECORD_NAME)
         (self._place / RECORD_NAME).write_text(record_text(record(), kind="Delta table"))
 
 
@@ -176,5 +177,4 @@ class _CatalogTable:
             raise not_ours(location)
 
     def write(self, frame: DataFrame, record: Callable[[], Record]) -> None:
-        catalog.replace_table(frame, self._parts)
-        catalog.set_record(frame.sparkSession, self._parts, record_text(record(), kind="table"))
+        catalog.replace_table(frame, self._parts, record_text(record(), kind="table"))

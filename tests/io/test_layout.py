@@ -47,7 +47,7 @@ def test_columns_and_first_row(text, columns, first_id):
 
 def test_the_user_settles_an_unclear_header():
     text = "wer,wen\nann,bob\n"
-    assert "no header: 'wer,wen' is the first row" in find_layout(text, "f", TextOptions()).notes
+    assert "took 'wer,wen' for data" in find_layout(text, "f", TextOptions()).notes[-1]
     assert find_layout(text, "f", TextOptions(header=True)).columns == ["wer", "wen"]
     assert find_layout(text, "f", TextOptions(), named=["WEN"]).columns == ["wer", "wen"]
     assert find_layout("src,dst\n1,2\n", "f", TextOptions(header=False)).columns == UNNAMED

@@ -40,4 +40,5 @@ def score_pairs(engine: Engine, pairs: DataFrame, measures: Sequence[Measure]) -
         return f"{rows:,} pairs scored{strange if unknown else ''}."
 
     scored = engine.with_table("pairs", pairs, split_by="src").frame(score, schema)
-    return tally(scored, describe, rows=F.lit(True), unknown=F.col("unknown")).drop("unknown")
+    counted = {"rows": F.lit(True), "unknown": F.col("unknown")}
+    return tally(scored, engine.storage, describe, **counted).drop("unknown")

@@ -1,6 +1,6 @@
 """Rankings: the best k of each source, and the best n of the whole graph."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,18 +46,18 @@ class _Pairs(NamedTuple):
 
 
 def top_k(plan: RankingPlan, k: int, ranking: Ranking) -> DataFrame:
-    scorers, wanted = plan.scorers, plan.forecast.sources
+    wanted = plan.forecast.sources + plan.forecast.strangers
 
-    def rank(task: Task) -> Iterator[pa.RecordBatch]:
-        view, (scorer,) = task.view, scorers(task)
-        mask, sources = mask_in(view, ranking.within), task.share(sources_in(view))
-        for found in scorer.each_top(sources, k, mask):
+    def rank(scorer: Scorer, batches: Iterable[Indices]) -> Iterator[pa.RecordBatch]:
+        view = scorer.view
+        mask, first = mask_in(view, ranking.within), sources_in(view)[0]
+        for found in (each for sources in batches for each in scorer.each_top(sources, k, mask)):
             pairs = _Pairs(found.src, found.dst, found.score)
             yield _rows(scorer, mask, ranking, pairs, found.rank)
             if ranking.fill:
                 yield _filled(view, ranking, scorer.absent, *filling.top_up(view, found, k, mask))
-        if ranking.fill and task.index == 0:
-            yield _filled(view, ranking, scorer.absent, *filling.for_strangers(view, k, mask))
+            if ranking.fill and found.sources[0] == first:  # once, among all tasks
+                yield _filled(view, ranking, scorer.absent, *filling.for_strangers(view, k, mask))
 
     def describe(rows: int, served: int, filled: int = 0) -> str:
         topped_up = f", {filled:,} of them filled in with popular nodes" if filled else ""
@@ -66,27 +66,28 @@ def top_k(plan: RankingPlan, k: int, ranking: Ranking) -> DataFrame:
             f"{wanted - served:,} sources got none."
         )
 
-    frame = _typed(plan.engine, plan.engine.frame(rank, _schema(plan.engine, ranking), plan.tasks))
+    frame = _typed(plan.engine, plan.frame(rank, _schema(plan.engine, ranking)))
     filled = {"filled": F.col("filled")} if ranking.fill else {}
-    return tally(frame, describe, rows=F.lit(True), served=F.col("rank") == 1, **filled)
+    counted = {"rows": F.lit(True), "served": F.col("rank") == 1, **filled}
+    return tally(frame, plan.engine.storage, describe, **counted)
 
 
 def top_n(plan: RankingPlan, n: int, ranking: Ranking) -> DataFrame:
     scorers = plan.scorers
 
-    def search(task: Task) -> Iterator[pa.RecordBatch]:
-        view, (scorer,) = task.view, scorers(task)
-        sources, mask = task.share(sources_in(view)), mask_in(view, ranking.within)
-        return parcels.pack("best", best_directed(scorer, sources, n, mask))
+    def search(scorer: Scorer, batches: Iterable[Indices]) -> Iterator[pa.RecordBatch]:
+        mask = mask_in(scorer.view, ranking.within)
+        for sources in batches:
+            yield from parcels.pack("best", best_directed(scorer, sources, n, mask))
 
     def merge(task: Task) -> Iterator[pa.RecordBatch]:
         (scorer,), mask = scorers(task), mask_in(task.view, ranking.within)
         best = best_overall(task.view, task.inbox["best"], n)
         yield _rows(scorer, mask, ranking, best, np.arange(1, len(best.src) + 1, dtype=np.int32))
 
-    engine = plan.engine.with_parcels("best", plan.engine.frame(search, tasks=plan.tasks))
+    engine = plan.engine.with_parcels("best", plan.frame(search))
     frame = _typed(engine, engine.frame(merge, _schema(engine, ranking), tasks=1))
-    return tally(frame, lambda rows: f"The best {rows:,} pairs.", rows=F.lit(True))
+    return tally(frame, engine.storage, lambda rows: f"The best {rows:,} pairs.", rows=F.lit(True))
 
 
 def best_directed(scorer: Scorer, sources: Indices, n: int, mask: Mask) -> _Pairs:
