@@ -1,6 +1,10 @@
 """Link prediction on Apache Spark."""
 
+from lp_spark.api.alignment import align, two_networks
 from lp_spark.api.evaluation import evaluate
+from lp_spark.api.components import connected_components
+from lp_spark.measures.meta_paths import MetaPath
+from lp_spark.measures.walks import RWR, Katz, ShortestPath
 from lp_spark.api.graph import Graph
 from lp_spark.api.inspection import inspect
 from lp_spark.api.ranking import score_pairs, top_k, top_n
@@ -29,6 +33,7 @@ from lp_spark.measures.wrappers import Pruned, UnseenBigrams
 __version__ = "0.1.0"
 
 __all__ = [
+"RWR", "Katz", "ShortestPath", "MetaPath", "connected_components",
     "AdamicAdar",
     "CommonNeighbors",
     "CommuteTime",
@@ -50,6 +55,7 @@ __all__ = [
     "Supervised",
     "TriFactorization",
     "UnseenBigrams",
+    "align",
     "evaluate",
     "inspect",
     "load_model",
@@ -59,4 +65,5 @@ __all__ = [
     "top_k",
     "top_n",
     "train",
+    "two_networks",
 ]

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from lp_spark import __version__
-from lp_spark.cli import evaluate, inspect, predict, train, vectors
+from lp_spark.cli import align, evaluate, inspect, predict, train, vectors
 from lp_spark.cli.config import read_config
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import Option
@@ -22,6 +22,7 @@ JOBS: dict[str, ModuleType] = {
     "vectors": vectors,
     "train": train,
     "evaluate": evaluate,
+    "align": align,
 }
 
 

@@ -1,0 +1,135 @@
+"""Account matching as a measure of the anchor relation."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lp_spark.compiled import Floats
+from lp_spark.engine.join import Engine, Task
+from lp_spark.engine.measure import Fitted, Measure
+from lp_spark.engine.stages import note, stage
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.census import Census
+from lp_spark.graph.schema import Schema
+from lp_spark.graph.view import LoadedView
+from lp_spark.learn.alignment.anchors import check_networks, known_anchors
+from lp_spark.learn.alignment.candidates import Pairs
+from lp_spark.learn.alignment.competition import chance
+from lp_spark.learn.alignment.evidence import describe, starting_weights
+from lp_spark.learn.alignment.feedback import MOST_ROUNDS, Feedback
+from lp_spark.learn.alignment.networks import Networks
+from lp_spark.learn.alignment.rehearsal import LEAST_ANCHORS, rehearse
+from lp_spark.learn.alignment.scorer import Matches, Selection
+
+if TYPE_CHECKING:
+    from lp_spark.learn.classifier import Predictor, Sample
+
+_REHEARSAL = "rehearse alignment"
+_UNCHECKED_DOUBT = 3.0  # feedback makes beliefs too sure, and without anchors nothing measures it
+_UNCALIBRATED = (
+    "Too few anchors were found again when hidden to train on, so the scores are the model's "
+    "unchecked beliefs. Give more anchors, or check a sample of the matches."
+)
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What the anchors taught. Without enough of them, nothing."""
+
+    weights: tuple[Floats, ...] = ()
+    classifier: "Predictor | None" = None
+
+
+@dataclass(frozen=True)
+class Aligner(Measure):
+    """The probability that two accounts are one person's (after MNA: Kong, Zhang and Yu 2013)."""
+
+    # It has no `kind`, so that no --measure names it: `align` is the way to it.
+    name: str = field(default="align", kw_only=True)
+    selection: Selection = field(default=Selection(), repr=False)
+    lessons: Lessons | None = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def check(self, schema: Schema, census: Census | None) -> None:
+        check_networks(schema, census)
+
+    def prepare(self, engine: Engine) -> "Aligner":
+        if self.lessons is not None:
+            return self
+        from lp_spark.learn.classifier import ROW_SCHEMA, fit_classifier, require_mllib
+
+        require_mllib(engine.spark)
+
+        def rehearsed(task: Task) -> "tuple[Sample | None, tuple[Lessons, bool, list[str]]]":
+            lessons, sample, lines = study(task.view)
+            return sample, (lessons, sample is not None, lines)
+
+        engine, (lessons, has_sample, lines) = engine.share(_REHEARSAL, rehearsed)
+        note(*lines)
+        if has_sample:
+            rows = engine.frame(
+                lambda task: [task.shared(_REHEARSAL).to_arrow()], ROW_SCHEMA, tasks=1
+            )
+            with stage(engine.spark, "train classifier"):
+                fitted, _ = fit_classifier(
+                    rows, engine.storage.keep, "logistic_regression", engine.seed
+                )
+            lessons = replace(lessons, classifier=fitted.predictor)
+        return replace(self, lessons=lessons)
+
+    def fit(self, view: LoadedView) -> Fitted:
+        lessons, networks = self.lessons or study(view)[0], Networks(view)
+        feedback = Feedback(networks, known_anchors(networks))
+        for weights in lessons.weights or [starting_weights(networks)] * MOST_ROUNDS:
+            latest = feedback.next_round()
+            pairs, competition = latest.pairs, latest.compete(weights)
+            del latest  # its features are the largest thing in memory
+            feedback.believe(pairs, competition)
+            if feedback.settled and not lessons.weights:
+                break
+        if lessons.classifier is None:
+            likely = chance(
+                np.minimum(competition.log_odds, competition.log_odds / _UNCHECKED_DOUBT)
+            )
+        else:
+            features = describe(networks, pairs, competition.log_odds, competition.affinity)
+            likely = lessons.classifier.probability(features)
+        scores = Adjacency.from_pairs(view.size, *pairs, _exclusive(pairs, likely))
+        scorer = partial(Matches, scores=scores, selection=self.selection)
+        left, right = ((feedback.free & own).sum() for own in (networks.is_left, networks.is_right))
+        line = f"Scored {pairs.total:,} pairs of the {left:,} left and {right:,} right accounts"
+        return Fitted(scorer, (f"{line} that have no anchor.",))
+
+
+def study(view: LoadedView) -> "tuple[Lessons, Sample | None, list[str]]":
+    """The weights of each round, the classifier's training rows, and lines for the summary."""
+    from lp_spark.learn.alignment.examples import training_sample  # MLlib is slow to import
+
+    networks = Networks(view)
+    anchors = known_anchors(networks)
+    if anchors.total < LEAST_ANCHORS:
+        return Lessons(), None, [_UNCALIBRATED]
+    rehearsal = rehearse(networks, anchors)
+    lessons, (sample, overlaps) = (
+        Lessons(tuple(rehearsal.weights)),
+        training_sample(networks, rehearsal),
+    )
+    if min(sample.label.sum(), (~sample.label).sum()) < LEAST_ANCHORS:
+        return lessons, None, [_UNCALIBRATED]
+    hidden = sum(fold.hidden.total for fold in rehearsal.folds)
+    line = (
+        f"Trained by hiding {hidden:,} of the {anchors.total:,} anchors, in "
+        f"{len(rehearsal.weights)} feedback rounds. The scores allow for {1 - overlaps[0]:.0%} of "
+        f"the other left accounts and {1 - overlaps[1]:.0%} of the right ones having no partner."
+    )
+    return lessons, sample, [line]
+
+
+def _exclusive(pairs: Pairs, likely: Floats) -> Floats:
+    """An account has one partner at most, so its candidates' chances cannot add up to more."""
+    left, right = (np.bincount(end, likely)[end] for end in pairs)
+    return likely / np.maximum(np.maximum(left, right), 1)

@@ -1,0 +1,70 @@
+"""Feedback rounds: beliefs about who matches whom are the next round's evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lp_spark.compiled import Floats
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.learn.alignment.candidates import Pairs, Rivals, propose
+from lp_spark.learn.alignment.competition import Competition, chance
+from lp_spark.learn.alignment.evidence import Evidence
+from lp_spark.learn.alignment.networks import Networks
+
+MOST_ROUNDS = 15
+_LEAST_BELIEF = 0.015
+_INERTIA = 0.2
+_SETTLED, _MOVED_ENOUGH = 0.05, 0.5  # as shares of all belief
+
+
+@dataclass(frozen=True)
+class Round:
+    """The candidates of one round, and their features."""
+
+    pairs: Pairs
+    rivals: Rivals
+    features: np.ndarray
+
+    def compete(self, weights: Floats) -> Competition:
+        return Competition.among(self.rivals, self.features @ weights.astype(np.float32))
+
+
+class Feedback:
+    """Beliefs that spread outward from the `known` anchors. It sees no other anchor."""
+
+    def __init__(self, networks: Networks, known: Pairs) -> None:
+        self.networks, self.known = networks, known
+        self.settled, self._moved_since_search = False, np.inf
+        size = networks.view.size
+        self.free = np.ones(size, np.bool_)
+        self.free[np.append(*known)] = False
+        self._evidence = Evidence(networks, known)
+        self._beliefs = Adjacency.empty(size).to_scipy()
+        self._anchors = known.both_ways(size, np.ones(known.total)).to_scipy()
+        values = networks.values
+        self._by_values = (
+            [propose(networks, values, networks.same_values, self.free)] if values else []
+        )
+
+    def next_round(self) -> Round:
+        networks, beliefs = self.networks, self._beliefs
+        matches = Adjacency.from_scipy(self._anchors + beliefs + beliefs.T)
+        # Searching is most of a round's work, and finds little new until the beliefs have moved.
+        if self._moved_since_search > _MOVED_ENOUGH:
+            by_neighbours = propose(networks, networks.neighbours, matches, self.free)
+            pairs = Pairs.union(by_neighbours, Pairs(*beliefs.nonzero()), *self._by_values)
+            self._candidates = pairs, Rivals.of(pairs, networks.view.size)
+            self._moved_since_search = 0.0
+        return Round(*self._candidates, self._evidence.features(matches, *self._candidates))
+
+    def believe(self, pairs: Pairs, competition: Competition) -> None:
+        latest = chance(competition.log_odds)
+        likely, size = latest > _LEAST_BELIEF / 5, self.networks.view.size
+        beliefs = Adjacency.from_pairs(size, *pairs.where(likely), latest[likely]).to_scipy()
+        if self._beliefs.nnz:
+            beliefs = (1 - _INERTIA) * beliefs + _INERTIA * self._beliefs
+        beliefs.data[beliefs.data < _LEAST_BELIEF] = 0
+        beliefs.eliminate_zeros()
+        moved = abs(beliefs - self._beliefs).sum() / max(beliefs.sum(), 1)
+        self._beliefs, self.settled = beliefs, moved <= _SETTLED and not self._moved_since_search
+        self._moved_since_search += moved if moved > _SETTLED else np.inf
