@@ -1,10 +1,8 @@
 """Link prediction on Apache Spark."""
 
 from lp_spark.api.alignment import align, two_networks
-from lp_spark.api.evaluation import evaluate
 from lp_spark.api.components import connected_components
-from lp_spark.measures.meta_paths import MetaPath
-from lp_spark.measures.walks import RWR, Katz, ShortestPath
+from lp_spark.api.evaluation import evaluate
 from lp_spark.api.graph import Graph
 from lp_spark.api.inspection import inspect
 from lp_spark.api.ranking import score_pairs, top_k, top_n
@@ -19,6 +17,7 @@ from lp_spark.learn.supervised import Supervised
 from lp_spark.measures.baseline import Random
 from lp_spark.measures.factors import LowRank, TriFactorization
 from lp_spark.measures.laplacian import CommuteTime, HittingTime, LaplacianCosine
+from lp_spark.measures.meta_paths import MetaPath
 from lp_spark.measures.neighbours import (
     AdamicAdar,
     CommonNeighbors,
@@ -28,12 +27,13 @@ from lp_spark.measures.neighbours import (
     SharedNeighbors,
 )
 from lp_spark.measures.spectral import Spectral
+from lp_spark.measures.walks import RWR, Katz, ShortestPath
 from lp_spark.measures.wrappers import Pruned, UnseenBigrams
 
 __version__ = "0.1.0"
 
 __all__ = [
-"RWR", "Katz", "ShortestPath", "MetaPath", "connected_components",
+    "RWR",
     "AdamicAdar",
     "CommonNeighbors",
     "CommuteTime",
@@ -41,9 +41,11 @@ __all__ = [
     "HittingTime",
     "InputError",
     "Jaccard",
+    "Katz",
     "LaplacianCosine",
     "LowRank",
     "Measure",
+    "MetaPath",
     "Model",
     "PreferentialAttachment",
     "Pruned",
@@ -51,11 +53,13 @@ __all__ = [
     "Relation",
     "ResourceAllocation",
     "SharedNeighbors",
+    "ShortestPath",
     "Spectral",
     "Supervised",
     "TriFactorization",
     "UnseenBigrams",
     "align",
+    "connected_components",
     "evaluate",
     "inspect",
     "load_model",

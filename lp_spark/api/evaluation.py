@@ -1,12 +1,13 @@
 """Comparing measures on held-out links."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from lp_spark.api.graph import Graph
-from lp_spark.api.ranking import RankingOptions, _with_side_tables, _within_column
+from lp_spark.api.ranking import RankingOptions, with_side_tables, within_column
 from lp_spark.api.tables import as_table, pair_ends
 from lp_spark.engine import planner
 from lp_spark.engine.join import Engine
@@ -57,7 +58,7 @@ def evaluate(
     """
     names = graph.schema.targets if target is None else (graph.schema.relation(target).name,)
     settings = Settings(
-        checked_cutoffs(k),
+        _cutoffs(k),
         core and planner.within("core", core, planner.MOST_NODES),
         planner.within("min_hops", min_hops, MOST_HOPS),
         None if negatives is None else planner.within("negatives", negatives, MOST_NEGATIVES),
@@ -79,22 +80,21 @@ def evaluate(
 
     comparisons = []
     for name, own in zip(names, entrants, strict=True):
-        engine = _with_side_tables(graph, graph.engine_for(seed, max_degree, name), scope)
+        engine = with_side_tables(graph, graph.engine_for(seed, max_degree, name), scope)
         if table is not None:
             engine = engine.with_table(splits.TEST, _test_rows(graph, engine, table))
-        scoped = settings._replace(within=_within_column(graph, engine, within))
+        scoped = settings._replace(within=within_column(graph, engine, within))
         comparisons.append(compare(engine, chosen, own, scoped, max_work))
     return Evaluation(comparisons)
 
 
-def checked_cutoffs(k: int | Sequence[int]) -> tuple[int, ...]:
+def _cutoffs(k: Any) -> tuple[int, ...]:
     listed = k if isinstance(k, Sequence) and len(k) else [k]
-    return tuple(
-        dict.fromkeys(planner.within("k", each, planner.MOST_PER_SOURCE) for each in listed)
-    )  # type: ignore[arg-type]
+    checked = (planner.within("k", each, planner.MOST_PER_SOURCE) for each in listed)
+    return tuple(dict.fromkeys(checked))
 
 
-def checked_share(share: float | None, default: float) -> float:
+def _share(share: float | None, default: float) -> float:
     if share is None:
         return default
     require_range("a split", "test_share", share, 0, 1)
@@ -116,10 +116,10 @@ def _split(
         _refuse(f"--split {kind}", cut=cut)
     if kind == "new-users":
         keep_links = keep_links and planner.within("keep_links", keep_links, planner.MOST_NODES)
-        return splits.NewUserSplit(names, checked_share(share, 0.2), keep_links)
+        return splits.NewUserSplit(names, _share(share, 0.2), keep_links)
     _refuse(f"--split {kind}", keep_links=keep_links)
     if kind == "random":
-        return splits.RandomSplit(names, checked_share(share, 0.1))
+        return splits.RandomSplit(names, _share(share, 0.1))
     scale = graph.readers[names[0]].time_scale
     if untimed or scale is None:
         raise InputError(
@@ -127,7 +127,7 @@ def _split(
             "Name their column with --time, or use --split random."
         )
     if cut is None:
-        return splits.TimeSplit(names, checked_share(share, 0.1), None, scale)
+        return splits.TimeSplit(names, _share(share, 0.1), None, scale)
     _refuse("--cut", test_share=share)
     return splits.TimeSplit(names, 0, scale.moment(cut), scale)
 

@@ -159,9 +159,9 @@ def _readers(relations: Mapping[str, Relation]) -> dict[str, RelationReader]:
         )
         key = (str(edges), options) if isinstance(edges, str | PathLike) else id(edges)
         if key not in tables:
-            tables[key] = as_table(
-                edges, "edges" if len(relations) == 1 else f"{name} table", options
-            )
+            role = "edges" if len(relations) == 1 else f"{name} table"
+            named = relation.src, relation.dst, relation.weight, relation.time, relation.sign
+            tables[key] = as_table(edges, role, options, named)
         readers[name] = RelationReader(name, relation, tables[key])
     return readers
 

@@ -150,12 +150,12 @@ def _plan(
     engine = graph.engine_for(
         options.get("seed", 0), options.get("max_degree"), options.get("target")
     )
-    within = _within_column(graph, engine, options.get("within"))
-    plan = plan_ranking(_with_side_tables(graph, engine, options), chosen, within, max_work)
+    within = within_column(graph, engine, options.get("within"))
+    plan = plan_ranking(with_side_tables(graph, engine, options), chosen, within, max_work)
     return plan, Ranking(within, explainer=AdamicAdar() if options.get("explain") else None)
 
 
-def _with_side_tables(graph: Graph, engine: Engine, options: RankingOptions) -> Engine:
+def with_side_tables(graph: Graph, engine: Engine, options: RankingOptions) -> Engine:
     target = engine.schema.target
     lists = (
         (SOURCES, options.get("sources"), target.src_type),
@@ -171,7 +171,7 @@ def _with_side_tables(graph: Graph, engine: Engine, options: RankingOptions) -> 
     return engine
 
 
-def _within_column(graph: Graph, engine: Engine, within: str | None) -> str | None:
+def within_column(graph: Graph, engine: Engine, within: str | None) -> str | None:
     column = None
     for node_type in (
         (engine.schema.target.src_type, engine.schema.target.dst_type) if within else ()

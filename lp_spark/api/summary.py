@@ -22,21 +22,25 @@ def cleaning_notes(readers: Mapping[str, RelationReader], census: Census) -> Ite
         f"{count:,} {'' if kind == 'node' else kind + ' '}nodes"
         for kind, count in census.nodes.items()
     )
-    yield f"{nodes}, in {census.shards} shard{'s' * (census.shards > 1)}"
+    yield f"{nodes}, in {_many(census.shards, 'shard')}"
 
 
 def _changes(reader: RelationReader, counts: RelationCensus) -> Iterator[str]:
     if counts.self_loops:
-        yield f"Dropped {counts.self_loops:,} self-loops"
+        yield f"Dropped {_many(counts.self_loops, 'self-loop')}"
     if counts.unlisted:
-        yield f"Removed {counts.unlisted:,} rows with an end that is not in the node table"
+        yield f"Removed {_many(counts.unlisted, 'row')} with an end that is not in the node table"
     if counts.repeats:
         mirrored = f" ({counts.mirrored:,} links are listed in both directions)" * (
             counts.mirrored > 0
         )
         weights = "; their weights add up" * reader.schema.weighted
         signs = "; the latest sign wins" * reader.schema.signed
-        yield f"Merged {counts.repeats:,} repeated rows{mirrored}{weights}{signs}"
+        yield f"Merged {_many(counts.repeats, 'repeated row')}{mirrored}{weights}{signs}"
+
+
+def _many(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
 def _why_empty(counts: RelationCensus) -> str:

@@ -1,5 +1,6 @@
 """The user's tables: opening them, and reading their ids as the graph's ids are."""
 
+from collections.abc import Sequence
 from os import PathLike
 
 from pyspark.sql import DataFrame
@@ -13,11 +14,18 @@ from lp_spark.graph.relation import TableLike
 from lp_spark.io import Field, Table, TextOptions, read_table
 
 
-def as_table(given: TableLike, role: str, options: TextOptions | None = None) -> Table:
+def as_table(
+    given: TableLike,
+    role: str,
+    options: TextOptions | None = None,
+    named: Sequence[str | int | None] = (),
+) -> Table:
     if isinstance(given, Table):
         return given
     if isinstance(given, str | PathLike):
-        return read_table(spark_session(), given, options or TextOptions())
+        return read_table(
+            spark_session(tables=[str(given)]), given, options or TextOptions(), named
+        )
     if not hasattr(given, "sparkSession"):
         raise InputError(
             f"The {role} must be a Spark DataFrame or a path, not a {type(given).__name__}. "

@@ -1,6 +1,7 @@
 """Compare measures on held-out links."""
 
 import math
+from collections.abc import Container, Iterable, Sequence
 
 from rich import box
 from rich.console import Console
@@ -19,7 +20,7 @@ from lp_spark.cli.options import (
     Option,
     table,
 )
-from lp_spark.cli.predict import _SCOPE
+from lp_spark.cli.predict import SCOPE as RANKING_SCOPE
 from lp_spark.cli.train import saved_model
 from lp_spark.engine.stages import note
 from lp_spark.errors import InputError
@@ -33,7 +34,7 @@ def whole_numbers(text: str) -> list[int]:
     return [int(each) for each in text.split(",")]
 
 
-SCOPE = [option for option in _SCOPE if option.name != "explain"]
+SCOPE = [option for option in RANKING_SCOPE if option.name != "explain"]
 _PROTOCOL = [
     Option("split", "time (the default with --time), random or new-users", metavar="HOW"),
     Option("cut", "hold out the links that first appear from this time on", metavar="TIME"),
@@ -79,7 +80,8 @@ def run(job: Job) -> None:
     show(result)
     if folder:
         folder.record = job.record()
-        result.write(folder)
+        with folder:
+            result.write_into(folder)
         note(f"Wrote metrics.json and report.html to {folder.location}")
     if missed := result.shortfalls(floors):
         raise SystemExit(f"lp-spark: {' '.join(missed)}")
@@ -89,17 +91,29 @@ def show(result: Evaluation) -> None:
     """The main figures on standard output, and the protocol in the run summary."""
     for comparison in result.comparisons:
         metrics, verdict = wording.main_metrics(comparison), wording.verdict(comparison)
-        figures = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-        figures.add_column("measure", overflow="fold")
-        for metric in metrics:
-            figures.add_column(wording.label(metric).replace(" ", "\n"), justify="right")
-        for card in comparison.ranked:
-            figures.add_row(card.measure, *(wording.figure(card.figures[m].value) for m in metrics))
+        header = ["measure", *(wording.label(metric).replace(" ", "\n") for metric in metrics)]
+        rows = [
+            (card.measure, *(wording.figure(card.figures[metric].value) for metric in metrics))
+            for card in comparison.ranked
+        ]
         target = f"{comparison.target}: " * (len(result.comparisons) > 1)
-        console = Console(markup=False, emoji=False, highlight=False)
-        console.print(figures, f"{target}{verdict.title}. {verdict.reason}\n")
+        print_table(
+            header, rows, range(1, len(header)), f"{target}{verdict.title}. {verdict.reason}"
+        )
         note(*comparison.protocol.words)
         note(*(f"{name} was left out. {why}" for name, why in comparison.skipped.items()))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Container[int], *below: str
+) -> None:
+    """`numbers` holds the positions of the columns to set right."""
+    figures = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for at, title in enumerate(header):
+        figures.add_column(title, justify="right" if at in numbers else "left", overflow="fold")
+    for row in rows:
+        figures.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(figures, *below)
 
 
 def _measures(job: Job) -> list[MeasureLike]:

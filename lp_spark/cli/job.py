@@ -47,7 +47,13 @@ class Job:
 
     @cached_property
     def spark(self) -> SparkSession:
-        return spark_session(self["master"])
+        return spark_session(
+            self["master"],
+            tables=[
+                *self.inputs,
+                *(self[key] for key, each in self._options.items() if each.is_path),
+            ],
+        )
 
     @cached_property
     def graph(self) -> Graph:

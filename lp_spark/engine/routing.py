@@ -59,7 +59,7 @@ def notes_in(frame: DataFrame) -> list:
 
 
 def _addresses(partitions: int) -> np.ndarray:
-    """For each partition, an integer that Spark's Murmur3 sends there. Only balance rests on it."""
+    """For each partition, an integer that Spark's Murmur3 sends there, as in its bucketing."""
 
     def rotate(value: np.ndarray, bits: int) -> np.ndarray:
         return value << np.uint32(bits) | value >> np.uint32(32 - bits)

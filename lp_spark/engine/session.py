@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,8 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from lp_spark.io import settings_for
+
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
@@ -19,9 +21,14 @@ EMBEDDED = "spark.lp_spark.embedded"
 
 
 def spark_session(
-    master: str | None = None, settings: Mapping[str, str] | None = None
+    master: str | None = None,
+    settings: Mapping[str, str] | None = None,
+    tables: Iterable[str | None] = (),
 ) -> SparkSession:
-    """The active session; else one on `master`, or as spark-submit says; else a local one."""
+    """The active session; else one on `master`, or as spark-submit says; else a local one.
+
+    A local one is set up to reach `tables`, which matters for `delta:` and `table:` places.
+    """
     active = SparkSession.getActiveSession()
     if active is not None:
         return active
@@ -34,7 +41,9 @@ def spark_session(
     elif master or not (submitted or "SPARK_REMOTE" in os.environ):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        builder = builder.master(master or "local[*]").config(map=_embedded_settings())
+        builder = builder.master(master or "local[*]").config(
+            map=_embedded_settings() | settings_for(tables)
+        )
         with _launch_output_held():
             return builder.config(map=dict(settings or {})).getOrCreate()
     return builder.config(map=dict(settings or {})).getOrCreate()

@@ -121,7 +121,7 @@ def _coded(reading: Reading) -> DataFrame:
             textual = frozenset(coded.node_type for coded in own if coded.ids.type == TEXT)
             yield from parcels.pack(NOTE, _Read(name, len(table), False, textual))
 
-    return through(reading.selection.frame, read_links)
+    return through(reading.frame, read_links)
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:

@@ -16,13 +16,13 @@ class Storage:
     """Keeps frames in Spark's cache, or under `scratch` where caching is forbidden."""
 
     def __init__(self, scratch: str | None = None) -> None:
-        self._scratch = Scratch(scratch) if scratch else None
+        self.scratch = Scratch(scratch) if scratch else None
         self._kept: list[tuple[DataFrame, Callable[[], object]]] = []
         self._pinned = 0
 
     def keep(self, frame: DataFrame) -> DataFrame:
         """The same rows, computed once. A lost executor's share is rebuilt or read again."""
-        self._kept.append(self._scratch.write(frame) if self._scratch else _cached(frame))
+        self._kept.append(self.scratch.write(frame) if self.scratch else _cached(frame))
         return self._kept[-1][0]
 
     def free(self, frame: DataFrame) -> None:
@@ -38,15 +38,15 @@ class Storage:
 
     def trim(self) -> None:
         """Free what earlier calls cached, but for the latest. Their results can be rebuilt."""
-        if not self._scratch:
+        if not self.scratch:
             for frame, _ in self._kept[self._pinned : -RECENT_FRAMES]:
                 self.free(frame)
 
     def close(self) -> None:
         for frame, _ in reversed(self._kept):
             self.free(frame)
-        if self._scratch:
-            self._scratch.close()
+        if self.scratch:
+            self.scratch.close()
 
 
 def _cached(frame: DataFrame) -> tuple[DataFrame, Callable[[], object]]:

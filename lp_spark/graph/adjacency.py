@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lp_spark.compiled import Flags, Floats, Indices, Offsets, kernel
-from lp_spark.graph.arrays import allocate, offsets
+from lp_spark.graph.arrays import allocate, compress, offsets
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -83,6 +83,14 @@ class Adjacency(NamedTuple):
         """Where each pair's entry is stored, or −1."""
         return _positions(self.indptr, self.indices, src, dst)
 
+    def where(self, keep: Flags) -> "Adjacency":
+        """Only the entries that are flagged."""
+        weights = compress(keep, self.weights) if len(self.weights) else UNWEIGHTED
+        return Adjacency(_kept_offsets(self.indptr, keep), compress(keep, self.indices), weights)
+
+    def ending_in(self, nodes: Flags) -> "Adjacency":
+        return self.where(nodes[self.indices])
+
     def union(self, other: "Adjacency") -> "Adjacency":
         """Both matrices' entries. Weights add up, unless neither has any."""
         most = len(self.indices) + len(other.indices)
@@ -121,6 +129,17 @@ def _positions(indptr: Offsets, indices: Indices, src: Indices, dst: Indices) ->
     for pair in range(len(src)):
         found[pair] = position(indptr, indices, src[pair], dst[pair])
     return found
+
+
+@kernel
+def _kept_offsets(indptr: Offsets, keep: Flags) -> Offsets:
+    kept = np.zeros_like(indptr)
+    for row in range(len(indptr) - 1):
+        count = kept[row]
+        for entry in range(indptr[row], indptr[row + 1]):
+            count += keep[entry]
+        kept[row + 1] = count
+    return kept
 
 
 @kernel

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -26,6 +27,15 @@ class Reading:
     when_empty: str
     listed_type: str | None = None
     """The type whose nodes it lists, if it is a node table."""
+    mirrored: bool = False
+    """Each row stands for its reverse too."""
+
+    @property
+    def frame(self) -> DataFrame:
+        rows = self.selection.frame
+        if not self.mirrored:
+            return rows
+        return rows.union(rows.withColumns({"src": F.col("dst"), "dst": F.col("src")}))
 
 
 class RelationReader:
@@ -79,9 +89,10 @@ class RelationReader:
         src_type = relation.src_type or src.default_type or "node"
         dst_type = relation.dst_type or dst.default_type or src_type
         directed = (relation.directed or "sign" in self.values) and src_type == dst_type
-        if directed and self.table.symmetric:
+        if self.table.symmetric and src_type != dst_type:
             raise InputError(
-                f"{self.table.name} declares itself symmetric, so it has no directions."
+                f"{self.table.name} declares itself symmetric, so its rows and columns are the "
+                "same nodes. Give --src-type and --dst-type one type."
             )
         return RelationSchema(
             self.name,
@@ -141,8 +152,13 @@ class RelationReader:
             else "Check the step that writes it."
         )
         when_empty = f"{self.table.name} has no rows to make links from. {remedy}"
-        selection = self._rows().select(**fields)
-        return Reading(self.name, selection, end_types, self.table.from_text, when_empty)
+        selection, mirrored = (
+            self._rows().select(**fields),
+            self.table.symmetric and self.schema.directed,
+        )
+        return Reading(
+            self.name, selection, end_types, self.table.from_text, when_empty, mirrored=mirrored
+        )
 
     def _rows(self) -> Table:
         relation, table = self.relation, self.table

@@ -60,7 +60,8 @@ class Rows:
 
     def where(self, keep: Flags) -> "Rows":
         columns = {name: compress(keep, values) for name, values in self.columns.items()}
-        return Rows(_kept_offsets(self.indptr, keep), compress(keep, self.indices), columns)
+        kept = self.pairs.where(keep)
+        return Rows(kept.indptr, kept.indices, columns)
 
     def without(self, src: Indices, dst: Indices) -> "Rows":
         return self.where(_other_rows(self.pairs, src, dst))
@@ -73,10 +74,7 @@ class Rows:
     @cached_property
     def links(self) -> Adjacency:
         """One entry per link."""
-        if not self.columns:
-            return self.pairs
-        merged = Rows(self.indptr, self.indices, {}).where(self._opens_link)
-        return merged.pairs
+        return self.pairs.where(self._opens_link) if self.columns else self.pairs
 
     @cached_property
     def bounds(self) -> Offsets:
@@ -158,17 +156,6 @@ def _compress_codes(
         mirrored += seen == 3 and directions != 3
         previous, directions = pair, seen
     return stored, mirrored
-
-
-@kernel
-def _kept_offsets(indptr: Offsets, keep: Flags) -> Offsets:
-    kept = np.zeros_like(indptr)
-    for row in range(len(indptr) - 1):
-        count = kept[row]
-        for entry in range(indptr[row], indptr[row + 1]):
-            count += keep[entry]
-        kept[row + 1] = count
-    return kept
 
 
 def _other_rows(pairs: Adjacency, src: Indices, dst: Indices) -> Flags:

@@ -13,12 +13,13 @@ def require_choice(measure: str, parameter: str, value: object, choices: Collect
         )
 
 
-def require_range(measure: str, parameter: str, value: object, low: float, high: float) -> None:
+def require_range(
+    measure: str, parameter: str, value: object, low: float, high: float, wording: str = ""
+) -> None:
     """Both bounds are allowed."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise InputError(
-            f"The {parameter} of {measure} must be a number from {low:g} to {high:g}, not {value!r}."
-        )
+        allowed = wording or f"from {low:g} to {high:g}"
+        raise InputError(f"The {parameter} of {measure} must be a number {allowed}, not {value!r}.")
 
 
 def require_count(measure: str, parameter: str, value: object, most: int) -> None:

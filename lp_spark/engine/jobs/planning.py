@@ -1,20 +1,27 @@
 """Before a job runs: fit its measures once, check its side tables and forecast its work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
 
 from lp_spark.compiled import Indices
-from lp_spark.engine import planner
+from lp_spark.engine import parcels, planner
 from lp_spark.engine.jobs.scope import mask_in, sources_in, strangers_in
+from lp_spark.engine.jobs.supersteps import delivered_batches, in_waves
 from lp_spark.engine.join import Engine, Task
 from lp_spark.engine.measure import Fitted, Measure
 from lp_spark.engine.scorers.base import Scorer
+from lp_spark.engine.scorers.walk import WalkScorer
 from lp_spark.engine.stages import note
 from lp_spark.errors import InputError
 from lp_spark.graph.view import LoadedView
 
 FITS = "fit measures"
+
+SourceWork = Callable[[Scorer, Iterable[Indices]], Iterable[pa.RecordBatch]]
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,12 @@ class Scorers:
 
 
 class Forecast(NamedTuple):
-    sources: int
-    work: float
+    sources: int = 0
+    work: float = 0
+    strangers: int = 0
+    """Listed sources that are not in the graph."""
+    supersteps: int = 0
+    """Not 0 for a walk, whose first levels are passed between the shards."""
 
 
 class RankingPlan(NamedTuple):
@@ -39,6 +50,27 @@ class RankingPlan(NamedTuple):
     scorers: Scorers
     forecast: Forecast
     tasks: int
+
+    def frame(self, work: SourceWork, schema: str = parcels.SCHEMA) -> DataFrame:
+        """The rows that `work` yields for every batch of sources."""
+        scorers, tasks, (sources, _, _, levels) = self.scorers, self.tasks, self.forecast
+        partitioned = levels > 0 and self.engine.census.shards > 1
+
+        def rank(task: Task) -> Iterable[pa.RecordBatch]:
+            (scorer,) = scorers(task)
+            if partitioned:
+                return work(scorer, delivered_batches(task, cast(WalkScorer, scorer)))
+            return work(scorer, [task.share(sources_in(task.view))])
+
+        def finish(engine: Engine) -> DataFrame:
+            return engine.frame(rank, schema, tasks)
+
+        def walk_of(task: Task) -> WalkScorer:
+            return cast(WalkScorer, scorers(task)[0])
+
+        if partitioned:
+            return in_waves(self.engine, walk_of, sources, levels, tasks, finish)
+        return finish(self.engine)
 
 
 def prepared(engine: Engine, measures: Sequence[Measure]) -> Scorers:
@@ -51,7 +83,7 @@ def prepared(engine: Engine, measures: Sequence[Measure]) -> Scorers:
 def plan_pairs(engine: Engine, measures: Sequence[Measure]) -> tuple[Engine, Scorers]:
     scorers = prepared(engine, measures)
     if any(measure.has_fit for measure in scorers.measures):
-        engine, _ = _fit(engine, scorers, lambda view, fits: Forecast(0, 0))
+        engine, _ = _fit(engine, scorers, lambda view, fits: Forecast())
     return engine, scorers
 
 
@@ -64,11 +96,12 @@ def plan_ranking(
 
     def look_ahead(view: LoadedView, fits: list[Fitted]) -> Forecast:
         mask_in(view, within)  # its faults surface here, before the result is handed out
-        sources = sources_in(view)
-        work = fits[0].scorer(view).work(sources)
+        sources, scorer = sources_in(view), fits[0].scorer(view)
+        work = scorer.work(sources)
         if work > limit:
             raise _too_much(view, fits[0], sources, work, limit, cores)
-        return Forecast(len(sources) + len(strangers_in(view)), work)
+        supersteps = scorer.plan.levels if isinstance(scorer, WalkScorer) else 0
+        return Forecast(len(sources), work, len(strangers_in(view)), supersteps)
 
     bound = measure.most_work(engine.schema, census)
     if bound is not None and bound <= limit and not (engine.inputs or within or measure.has_fit):

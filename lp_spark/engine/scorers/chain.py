@@ -43,13 +43,18 @@ class Leg(NamedTuple):
     scale: Floats
 
 
-class _Frontier(NamedTuple):
+class Frontier(NamedTuple):
     """A sparse vector, and the dense one in which the next is summed."""
 
     nodes: Indices
     values: Floats
     sums: Floats
     reached: Indices
+
+    @staticmethod
+    def room(size: int) -> "Frontier":
+        nodes, reached = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
+        return Frontier(nodes, np.empty(size + 1), np.zeros(size), reached)
 
 
 class Chain(Scorer):
@@ -117,11 +122,8 @@ class Chain(Scorer):
         return self._legs[:-1], self._legs[-1]
 
     @cached_property
-    def _frontier(self) -> _Frontier:
-        size = self.view.size + 1
-        return _Frontier(
-            np.empty(size, np.int32), np.empty(size), np.zeros(size), np.empty(size, np.int32)
-        )
+    def _frontier(self) -> Frontier:
+        return Frontier.room(self.view.size)
 
     @cached_property
     def _paths(self) -> Floats:
@@ -133,8 +135,22 @@ class Chain(Scorer):
         return paths
 
 
+def return_counts(legs: Sequence[Leg], scale: Floats) -> Floats:
+    """For each node, the count of paths along the legs and back again. `scale` weighs the turn."""
+    return _return_counts(tuple(legs), scale, Frontier.room(len(scale)))
+
+
 @kernel
-def _advance(leg: Leg, frontier: _Frontier, count: int) -> int:
+def _return_counts(legs: tuple[Leg, ...], scale: Floats, frontier: Frontier) -> Floats:
+    counts = np.zeros(len(scale))
+    for source in range(len(scale)):
+        for at in range(_follow(legs, frontier, np.int32(source))):
+            counts[source] += frontier.values[at] ** 2 * scale[frontier.nodes[at]]
+    return counts
+
+
+@kernel
+def advance(leg: Leg, frontier: Frontier, count: int) -> int:
     """Take the frontier one step, in place, and return its new length."""
     (indptr, indices, weights), scale = leg
     nodes, values, sums, reached = frontier
@@ -160,11 +176,11 @@ def _advance(leg: Leg, frontier: _Frontier, count: int) -> int:
 
 
 @kernel
-def _follow(legs: tuple[Leg, ...], frontier: _Frontier, source: int) -> int:
+def _follow(legs: tuple[Leg, ...], frontier: Frontier, source: int) -> int:
     frontier.nodes[0], frontier.values[0] = source, 1.0
     count = np.int64(1)
     for leg in legs:
-        count = _advance(leg, frontier, count)
+        count = advance(leg, frontier, count)
     return count
 
 
@@ -180,7 +196,7 @@ def _score_rows(
     earlier: tuple[Leg, ...],
     last: Leg,
     divisor: Divisor,
-    frontier: _Frontier,
+    frontier: Frontier,
     k: int,
     floor: float,
     mask: Mask,
@@ -189,7 +205,7 @@ def _score_rows(
     kind, of_src, of_dst = divisor
     nodes, values = frontier.nodes, frontier.values
     for row, source in enumerate(out.sources):
-        count = _advance(last, frontier, _follow(earlier, frontier, source))
+        count = advance(last, frontier, _follow(earlier, frontier, source))
         if kind != Divide.NOTHING.value:
             for at in range(count):
                 values[at] = _divided(kind, values[at], of_src[source], of_dst[nodes[at]])
@@ -207,7 +223,7 @@ def _score_pairs(
     earlier: tuple[Leg, ...],
     inward: Leg,
     divisor: Divisor,
-    frontier: _Frontier,
+    frontier: Frontier,
     src: Indices,
     dst: Indices,
     order: Indices,

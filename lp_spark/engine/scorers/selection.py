@@ -54,6 +54,12 @@ class ScoreRows(NamedTuple):
     def where(self, keep: Flags) -> "ScoreRows":
         return ScoreRows(self.sources, offsets(keep)[self.indptr], self.dst[keep], self.score[keep])
 
+    def at(self, src: Indices, dst: Indices, size: int, absent: float = 0.0) -> Floats:
+        """The scores of given pairs, which come in order of `src`, among `size` nodes."""
+        return _pick(
+            self, np.append(np.searchsorted(src, self.sources), len(src)), dst, size, absent
+        )
+
     def best(self, k: int, mask: "Mask", floor: float = -np.inf) -> "ScoreRows":
         """Each source's k best eligible pairs above `floor`, best first."""
         best = ScoreRows.room(self.sources, int(np.minimum(np.diff(self.indptr), k).sum()))
@@ -186,6 +192,19 @@ def _keep_each_best(rows: ScoreRows, k: int, floor: float, mask: Mask, best: Sco
         nodes, scores = rows.dst[start:end], rows.score[start:end]
         kept = keep_best(source, nodes, scores, k, floor, mask, best.dst[at:], best.score[at:])
         best.indptr[row + 1] = at + kept
+
+
+@kernel
+def _pick(rows: ScoreRows, bounds: Offsets, dst: Indices, size: int, absent: float) -> Floats:
+    picked, dense = np.empty(len(dst)), np.full(size, absent)
+    for row in range(len(rows.sources)):
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            dense[rows.dst[entry]] = rows.score[entry]
+        for pair in range(bounds[row], bounds[row + 1]):
+            picked[pair] = dense[dst[pair]]
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            dense[rows.dst[entry]] = absent
+    return picked
 
 
 @kernel

@@ -1,0 +1,128 @@
+"""Breadth-first search: from one end for rankings, and from both ends for given pairs."""
+
+import numpy as np
+
+from lp_spark.compiled import Floats, Indices, kernel
+from lp_spark.engine.scorers.base import Scorer
+from lp_spark.engine.scorers.chain import ALL, TINY
+from lp_spark.engine.scorers.selection import Mask, ScoreRows, keep_best
+from lp_spark.graph.adjacency import Adjacency, weight_at
+from lp_spark.graph.view import LoadedView
+
+
+class Distance(Scorer):
+    """Minus the number of hops."""
+
+    absent = np.nan
+
+    def __init__(self, view: LoadedView) -> None:
+        super().__init__(view)
+        self._out, self._in = view.walkable(), view.walkable(reverse=True)
+
+    def rows(self, sources: Indices) -> ScoreRows:
+        return self.top(sources, ALL, Mask.of(self.view))
+
+    def top(self, sources: Indices, k: int, mask: Mask, floor: float = -np.inf) -> ScoreRows:
+        room = ScoreRows.room(sources, int(self.top_sizes(sources, k or self.view.size).sum()))
+        _search_outwards(self._out, k, floor, mask, room)
+        return room.trimmed()
+
+    def top_sizes(self, sources: Indices, k: int) -> Floats:
+        return np.full(len(sources), float(min(k, self.view.size)))
+
+    def work(self, sources: Indices) -> float:
+        """Most lists are full after two hops, or three across two types."""
+        links, paths = self._out.unweighted(), self._out.degrees.astype(float)
+        for _ in range(2 if self.view.target.bipartite else 1):
+            paths = links.times(paths)
+        return float(np.minimum(paths[sources], len(links.indices)).sum())
+
+    def pairs(self, src: Indices, dst: Indices) -> Floats:
+        return 0.0 - search_both_ways(self._out, self._in, np.empty(0), src, dst)[0]
+
+
+@kernel
+def _search_outwards(links: Adjacency, k: int, floor: float, mask: Mask, out: ScoreRows) -> None:
+    indptr, indices, _ = links
+    seen = np.zeros(len(indptr), np.bool_)
+    queue, scores = np.empty(len(indptr), np.int32), np.empty(len(indptr))
+    for row, source in enumerate(out.sources):
+        queue[0], scores[0], seen[source] = source, 0.0, True
+        start, end, count, kept = 0, 1, 1, 0
+        dst, score = out.dst[out.indptr[row] :], out.score[out.indptr[row] :]
+        while start < end and (k == ALL or kept < k) and scores[start] - 1 > floor:
+            for at in range(start, end):
+                for entry in range(indptr[queue[at]], indptr[queue[at] + 1]):
+                    node = np.uint32(indices[entry])
+                    queue[count] = node
+                    count += not seen[node]
+                    seen[node] = True
+            scores[end:count] = scores[start] - 1
+            if k != ALL:
+                found, hops = queue[end:count], scores[end:count]
+                kept += keep_best(
+                    source, found, hops, k - kept, floor, mask, dst[kept:], score[kept:]
+                )
+            start, end = end, count
+        for at in range(count):
+            seen[queue[at]] = False
+            if k == ALL:
+                dst[at], score[at] = queue[at], scores[at]
+        out.indptr[row + 1] = out.indptr[row] + (count if k == ALL else kept)
+
+
+@kernel
+def search_both_ways(
+    outward: Adjacency, inward: Adjacency, scale: Floats, src: Indices, dst: Indices
+) -> tuple[Floats, Floats]:
+    """Each pair's hops, or NaN. Given a walk's `scale`, also its mass along all shortest paths."""
+    size, weigh = len(outward.indptr), len(scale) > 0
+    hops, totals = np.full(len(src), np.nan), np.zeros(len(src))
+    side_of = np.zeros(size, np.int8)  # 1 from the source, 2 from the target
+    depth, mass = np.zeros(size, np.int32), np.zeros(size)
+    queues = np.empty((2, size), np.int32)
+    starts, ends, costs = np.zeros(2, np.int64), np.zeros(2, np.int64), np.zeros(2, np.int64)
+    for pair in range(len(src)):
+        if src[pair] == dst[pair]:
+            hops[pair] = 0
+            continue
+        for side, node in enumerate((src[pair], dst[pair])):
+            indptr = (inward if side else outward).indptr
+            queues[side, 0], side_of[node], mass[node] = node, side + 1, 1.0
+            starts[side], ends[side], costs[side] = 0, 1, indptr[node + 1] - indptr[node]
+        steps, met = 0, False
+        while not met and costs[0] and costs[1]:
+            side = int(costs[1] < costs[0])  # always grow the cheaper side
+            indptr, indices, weights = inward if side else outward
+            queue, count, cost = queues[side], ends[side], 0
+            steps += 1
+            for node in queue[starts[side] : ends[side]]:
+                for entry in range(indptr[node], indptr[node + 1]):
+                    other = indices[entry]
+                    if side_of[other] == 0:
+                        queue[count], side_of[other] = other, side + 1
+                        count += 1
+                        if weigh:
+                            depth[other], mass[other] = steps, 0.0
+                    met |= side_of[other] == 2 - side
+                    if weigh:
+                        sent = (
+                            mass[node] * weight_at(weights, entry) * scale[other if side else node]
+                        )
+                        if side_of[other] == 2 - side:
+                            totals[pair] += max(sent * mass[other], TINY)
+                        elif depth[other] == steps:
+                            mass[other] += sent
+                if met and not weigh:
+                    break
+            for at in range(ends[side], ends[side] if met else count):
+                cost += indptr[queue[at] + 1] - indptr[queue[at]]
+            starts[side], ends[side], costs[side] = ends[side], count, cost
+        if met:
+            hops[pair] = steps
+        for side in range(2):
+            for node in queues[side, : ends[side]]:
+                side_of[node] = 0
+                if weigh:
+                    depth[node] = 0
+    return hops, totals

@@ -1,0 +1,92 @@
+"""Fitting a walk: exact or pruned, how far, and how close the pruned scores come."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from lp_spark.compiled import Floats
+from lp_spark.engine.measure import Fitted
+from lp_spark.engine.scorers.pushing import Remainder
+from lp_spark.engine.scorers.selection import Mask
+from lp_spark.engine.scorers.spreading import COLUMNS
+from lp_spark.engine.scorers.walk import DEFAULT_TOLERANCE, WalkPlan
+from lp_spark.graph.hashing import uniform
+from lp_spark.graph.view import LoadedView
+
+EXACT_NODES = 6_000
+EXACT_NODES_TIMES_LINKS = 500_000_000
+EXACT_ERROR, ROUGH_ERROR = 1e-9, 1e-4
+LEVELS, LEVELS_IF_EXACT = 5, 2
+# Above this, checking against exact scores would take more memory than the ranking.
+CHECKED_NODES = 3_000_000
+
+
+def fit_walk(
+    view: LoadedView,
+    name: str,
+    scale: Floats,
+    tolerance: float | None,
+    factor: Callable[[Floats], Floats],
+) -> Fitted:
+    """`factor` gives each source's multiplier from the total mass of its walk."""
+    outward, inward = view.walkable(), view.walkable(reverse=True)
+    nodes = int(view.present.sum())
+    small = nodes <= EXACT_NODES or nodes * len(outward.indices) <= EXACT_NODES_TIMES_LINKS
+    exact = tolerance == 0 or (tolerance is None and small)
+    error = EXACT_ERROR if exact else ROUGH_ERROR
+    future, levels = _series(lambda mass: scale * outward.times(mass), np.ones(view.size), error)
+    landing, _ = _series(lambda mass: inward.times(scale * mass), outward.strengths, ROUGH_ERROR)
+    landing /= landing.sum() or 1.0
+    remainder = Remainder(future, landing, inward.times(scale * landing))
+    plan = WalkPlan(scale, factor(1 + future), remainder, tolerance or DEFAULT_TOLERANCE, LEVELS)
+    if exact:
+        plan = replace(plan, levels=LEVELS_IF_EXACT, exact_levels=max(levels, 1))
+        return Fitted(plan, (f"{name} is exact.",))
+    return Fitted(
+        plan,
+        (f"{name} is approximate (tolerance {plan.tolerance:g}). {_accuracy(view, plan, levels)}",),
+    )
+
+
+def _accuracy(view: LoadedView, plan: WalkPlan, levels: int) -> str:
+    sources = view.nodes.of_type(view.target.src_type)
+    sources = sources[view.adjacency().degrees[sources] > 0]
+    sample = np.sort(
+        sources[np.argsort(uniform(view.nodes.keys[sources], view.seed, "check"))[:COLUMNS]]
+    )
+    if view.size <= CHECKED_NODES:
+        label, closer = "exact", replace(plan, exact_levels=max(levels * 2 // 3, 8))
+    else:
+        label, closer = "30 times finer", replace(plan, tolerance=plan.tolerance / 30)
+    mask = Mask.of(view)
+    found = plan(view).top(sample, 10, mask)
+    if not len(found.dst):
+        return "No sampled source had a candidate to check."
+    reference = closer(view).rows(sample)
+    best, true_scores = reference.best(10, mask), reference.at(found.src, found.dst, view.size)
+    tenth = best.score[best.indptr[np.searchsorted(sample, found.src) + 1] - 1]
+    share = np.count_nonzero(true_scores >= tenth * (1 - 1e-9)) / len(best.dst)
+    error = np.abs(found.score - true_scores) / np.where(true_scores > 0, true_scores, found.score)
+    return (
+        f"For {len(sample)} sampled sources it finds {share:.0%} of the {label} top 10, "
+        f"with scores {error.mean():.1%} off on average."
+    )
+
+
+def _series(step: Callable[[Floats], Floats], start: Floats, error: float) -> tuple[Floats, int]:
+    """step(start) + step(step(start)) + ..., and how many terms bring it within `error`."""
+    total, term, levels = np.zeros_like(start), start, 0
+    while term.max() > error * max(start.max(), 1e-300):
+        previous, term, levels = term, step(term), levels + 1
+        total += term
+        ratio = term.sum() / previous.sum()
+        # Once every term is the last one times a constant, the rest is a geometric series.
+        if (
+            0 < ratio < 1
+            and levels > 1
+            and np.allclose(term, ratio * previous, error * (1 - ratio), 0)
+        ):
+            left = np.log(error * (1 - ratio) * start.max() / term.max()) / np.log(ratio)
+            return total + term * ratio / (1 - ratio), levels + max(0, int(np.ceil(left)))
+    return total, levels

@@ -1,0 +1,84 @@
+"""Counting the instances of a meta path."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from lp_spark.compiled import Floats
+from lp_spark.engine.measure import Measure
+from lp_spark.engine.scorers.chain import Chain, Divide, Divisor, Leg, return_counts
+from lp_spark.engine.scorers.products import Part, shortened
+from lp_spark.errors import InputError
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.census import Census
+from lp_spark.graph.schema import Path, Schema
+from lp_spark.graph.view import LoadedView
+from lp_spark.measures.parameters import require_choice
+
+
+@dataclass(frozen=True)
+class MetaPath(Measure):
+    """The number of walks from u to v along `path`, such as `checkin/^checkin`.
+
+    `normalize` is `walk` (each step divided by its node's degree), `idf` (each middle node weighs
+    ln(1 + N / its links in)), or `pathsim` (2 c(u, v) / (c(u, u) + c(v, v)); Sun et al. 2011).
+    """
+
+    kind: ClassVar[str] = "meta_path"
+    path: str
+    normalize: str | None = "none"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "normalize", self.normalize or "none")
+        require_choice(self.kind, "normalize", self.normalize, ["none", "pathsim", "walk", "idf"])
+
+    def check(self, schema: Schema, census: Census | None) -> None:
+        path = schema.parse(str(self.path))
+        if self.normalize == "pathsim" and (len(path) % 2 or path != schema.backwards(path)):
+            raise InputError(
+                f"pathsim needs a path that comes back the way it went, such as checkin/^checkin, "
+                f"and {self.path!r} does not. Normalise it with walk or idf."
+            )
+
+    def scorer(self, view: LoadedView) -> Chain:
+        path = view.schema.parse(self.path)
+        parts = [
+            Part(
+                (step,),
+                view.adjacency(*step),
+                view.adjacency(step.relation, not step.reverse),
+                self._scale(view, path, at),
+            )
+            for at, step in enumerate(path)
+        ]
+        # idf weighs one place of this very path, so its products serve no other path.
+        weighting = {"walk": "walk", "idf": self.path}.get(str(self.normalize), "plain")
+        if self.normalize == "pathsim":
+            half = shortened(view, parts[: len(path) // 2], weighting)
+            counts = return_counts([part.leg for part in half], parts[len(path) // 2].scale) / 2
+            divisor = Divisor(Divide.SUM.value, counts, counts)
+        else:
+            divisor = Divisor()
+        parts = shortened(view, parts, weighting)
+        legs = [part.leg for part in parts]
+        if len(legs) == 1:
+            legs.insert(0, _standing_still(view.size))
+        return Chain(view, legs, parts[-1].reversed_links, divisor)
+
+    def _scale(self, view: LoadedView, path: Path, at: int) -> Floats:
+        """The weight of the nodes that step `at` leaves from."""
+        leaving, scale = view.adjacency(*path[at]), np.ones(view.size)
+        if self.normalize == "walk":
+            scale /= np.where(leaving.degrees > 0, leaving.strengths, 1)
+        if at == 0:
+            return scale
+        arriving = view.adjacency(path[at - 1].relation, not path[at - 1].reverse).degrees
+        if self.normalize == "idf" and at in (len(path) // 2, (len(path) + 1) // 2):
+            linking = np.count_nonzero(view.adjacency(*path[at - 1]).degrees)
+            scale *= np.log1p(linking / np.maximum(arriving, 1))
+        return scale * (np.maximum(leaving.degrees, arriving) <= (view.max_degree or np.inf))
+
+
+def _standing_still(size: int) -> Leg:
+    return Leg(Adjacency(np.arange(size + 1), np.arange(size, dtype=np.int32)), np.ones(size))

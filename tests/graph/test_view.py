@@ -1,0 +1,79 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from lp_spark.graph import arrays
+from lp_spark.graph.nodes import TEXT, integers_if_spelt_so
+from tests.views import numbers, typed_view, view_of
+
+EDGES = [("a", "b"), ("b", "a"), ("a", "b"), ("b", "c")]
+
+
+def weight(view, src, dst, relation=None):
+    types = view.schema.relation(relation).src_type, view.schema.relation(relation).dst_type
+    return view.adjacency(relation).to_scipy()[
+        numbers(view, [src], types[0])[0], numbers(view, [dst], types[1])[0]
+    ]
+
+
+def test_weights_of_repeated_rows_add_up():
+    view = view_of(EDGES, weight=[1, 2, 4, 8])
+    assert [weight(view, *pair) for pair in ("ab", "ba", "cb", "ac")] == [7, 7, 8, 0]
+
+
+def test_a_time_cut_sees_only_earlier_rows():
+    view = view_of(EDGES, weight=[1, 2, 4, 8], time=[10, 30, 20, 40], sign=[5, -1, 2, 1])
+    links = view.before(30).links()
+    assert [each.tolist() for each in links[2:]] == [[10], [20], [2], [2]]
+    assert weight(view.before(30), "a", "b") == 5
+    assert sorted(view.links().rating) == [-1, 1]
+    assert view.before(30).present.sum() == 2
+
+
+def test_ages_count_from_the_latest_row_in_view():
+    view = view_of(EDGES, time=[10, 30, 20, 40], half_life=10.0)
+    assert weight(view, "a", "b") == 1 / 8 + 1 / 2 + 1 / 4
+    assert weight(view.before(25), "a", "b") == 1 / 2 + 1
+
+
+@pytest.mark.parametrize(("directed", "left"), [(False, 0), (True, 1)])
+def test_hiding_a_link_hides_all_its_rows(directed, left):
+    view = view_of(EDGES, time=[1, 2, 3, 4], directed=directed)
+    hidden = view.without(numbers(view, ["a"]), numbers(view, ["b"]))
+    assert [weight(hidden, *pair) for pair in ("ab", "ba", "bc")] == [0, left, 1]
+
+
+def test_hiding_a_link_hides_its_copies_but_not_other_evidence():
+    user_place = {"src_type": "user", "dst_type": "place"}
+    view = typed_view(
+        {
+            "visit": {"edges": [(1, 7), (2, 8)], **user_place},
+            "visitor": {"edges": [(7, 1), (8, 2)], "src_type": "place", "dst_type": "user"},
+            "like": {"edges": [(1, 7), (1, 8), (2, 7)], **user_place},
+            "write": {"edges": [(1, 30), (2, 31)], "src_type": "user", "dst_type": "post"},
+            "at": {"edges": [(30, 7), (31, 8)], "src_type": "post", "dst_type": "place"},
+        }
+    )
+    hidden = view.without(numbers(view, [1], "user"), numbers(view, [7], "place"))
+    assert weight(hidden, 7, 1, "visitor") == weight(hidden, 30, 7, "at") == 0
+    assert weight(hidden, 1, 7, "like") == weight(hidden, 31, 8, "at") == 1
+
+
+def test_far_apart_ids_cost_no_more():
+    assert view_of([(3, 4_000_000_000), (4_000_000_000, -7)]).nodes.count == 3
+
+
+@pytest.mark.parametrize(
+    ("ids", "integers"),
+    [(["7", "-3"], True), (["007"], False), (["0x1"], False), (["1", "a"], False)],
+)
+def test_text_is_integers_only_if_it_comes_back_the_same(ids, integers):
+    assert (integers_if_spelt_so(pa.array(ids, TEXT)).type == pa.int64()) == integers
+
+
+def test_large_arrays_live_in_files(monkeypatch):
+    monkeypatch.setattr(arrays, "LARGEST_IN_MEMORY", 8)
+    joined = arrays.concatenate([np.arange(3), np.arange(2)])
+    assert joined.tolist() == [0, 1, 2, 0, 1]
+    assert isinstance(joined.base, np.memmap)
+    assert weight(view_of(EDGES, weight=[1, 2, 4, 8]), "a", "b") == 7

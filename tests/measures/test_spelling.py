@@ -1,0 +1,34 @@
+import pytest
+
+import lp_spark as lp
+from lp_spark.measures.spelling import as_measure
+
+
+@pytest.mark.parametrize(
+    ("text", "measure"),
+    [
+        (" Adamic-Adar ", lp.AdamicAdar()),
+        ("jaccard(direction=in)", lp.Jaccard("in")),
+        ("jaccard(out, name='j')", lp.Jaccard("out", name="j")),
+        ("rwr(restart=0.3)", lp.RWR(0.3)),
+        ('meta_path("a/^a", normalize=none)', lp.MetaPath("a/^a")),
+    ],
+)
+def test_one_spelling_both_ways(text, measure):
+    assert as_measure(text) == measure == as_measure(str(measure))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("jacard", "Did you mean 'jaccard'"),
+        ("katz(bta=1)", "Did you mean 'beta'"),
+        ("katz(1, 2, 3)", "and no more"),
+        ("meta_path", "needs its path"),
+        ("meta_path(a/^a)", "text in quotes"),
+        ("__import__('os').getcwd()", "There is no measure"),
+    ],
+)
+def test_mistakes_get_a_remedy(text, message):
+    with pytest.raises(lp.InputError, match=message):
+        as_measure(text)

@@ -1,0 +1,117 @@
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+
+import lp_spark as lp
+from lp_spark.engine.scorers.selection import Mask
+from tests import oracles
+from tests.oracles import all_pairs, graphs, matrix_of, off_diagonal
+from tests.views import dense, score, view_of
+
+
+@given(graph=graphs())
+def test_rwr_equals_the_dense_solve(graph):
+    view, matrix = graph
+    np.testing.assert_allclose(dense(view, lp.RWR().scorer(view)), oracles.rwr(matrix), atol=1e-7)
+
+
+@given(graph=graphs())
+def test_katz_equals_the_dense_solve(graph):
+    view, matrix = graph
+    radius = np.abs(np.linalg.eigvals(matrix)).max()
+    beta = 0.5 / (radius if radius > 0.01 else max(matrix.max(), 1))
+    expected = off_diagonal(oracles.katz(matrix, beta))
+    np.testing.assert_allclose(
+        off_diagonal(all_pairs(view, lp.Katz().scorer(view))), expected, atol=1e-7
+    )
+
+
+@given(graph=graphs(most_nodes=30))
+def test_distances_equal_networkx(graph):
+    view, matrix = graph
+    hops = nx.floyd_warshall_numpy(nx.from_numpy_array(matrix > 0, create_using=nx.DiGraph))
+    expected, scorer = np.where(np.isinf(hops), np.nan, -hops), lp.ShortestPath().scorer(view)
+    np.testing.assert_array_equal(all_pairs(view, scorer), expected)
+    np.testing.assert_array_equal(dense(view, scorer), expected)
+
+
+def test_walks_cross_between_two_types():
+    edges = [(1, 1), (2, 1), (2, 2), (3, 2)]
+    view = view_of(edges, src_type="user", dst_type="item")
+    expected = oracles.rwr(matrix_of(view, edges, types=("user", "item")))
+    np.testing.assert_allclose(dense(view, lp.RWR().scorer(view)), expected, atol=1e-7)
+
+
+def test_five_thousand_nodes_are_exact():
+    edges = list(nx.powerlaw_cluster_graph(5000, 3, 0.3, seed=1).edges)
+    view = view_of(edges)
+    matrix, sources = matrix_of(view, edges), np.arange(0, 5000, 125, dtype=np.int32)
+    for measure, expected in {
+        lp.RWR(): oracles.rwr(matrix),
+        lp.Katz(0.02): oracles.katz(matrix, 0.02),
+    }.items():
+        rows = measure.scorer(view).rows(sources)
+        others = rows.where(rows.src != rows.dst)
+        assert len(others.dst) == len(sources) * 4999
+        np.testing.assert_allclose(others.score, expected[others.src, others.dst], atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", [lp.RWR, lp.Katz])
+@pytest.mark.parametrize("directed", [False, True])
+def test_pruned_walks_come_close(kind, directed):
+    edges = np.array(nx.powerlaw_cluster_graph(8000, 6, 0.3, seed=2).edges)
+    flipped = np.random.default_rng(0).random(len(edges)) < 0.5
+    view = view_of(np.where(flipped[:, None], edges, edges[:, ::-1]), directed=directed)
+    fitted, exact = kind(tolerance=1e-3).fit(view), kind(tolerance=0).scorer(view)
+    sources, mask = np.arange(0, 8000, 100, dtype=np.int32), Mask.of(view)
+    found, best = fitted.scorer(view).top(sources, 10, mask), exact.top(sources, 10, mask)
+    common = set(zip(found.src, found.dst, strict=True)) & set(zip(best.src, best.dst, strict=True))
+    assert len(common) > 0.95 * len(best.dst)
+    assert np.abs(found.score / exact.pairs(found.src, found.dst) - 1).mean() < 0.05
+    assert "approximate" in fitted.notes[-1]
+
+    anywhere = np.random.default_rng(1).integers(0, 8000, len(sources)).astype(np.int32)
+    estimates, truths = fitted.scorer(view).pairs(sources, anywhere), exact.pairs(sources, anywhere)
+    assert ((estimates > 0) == (truths > 0)).all()
+    assert np.median(np.abs(estimates[truths > 0] / truths[truths > 0] - 1)) < 0.2
+
+
+@pytest.mark.parametrize(
+    "measure", [lp.RWR(), lp.RWR(tolerance=0.01), lp.Katz(tolerance=0.01)], ids=str
+)
+def test_far_pairs_keep_their_order(measure):
+    view = view_of([*((node, node + 1) for node in range(400)), (-1, -2)])
+    near, far, farther, apart = (score(view, measure, 0, node) for node in (3, 200, 300, -1))
+    assert near > far > farther > apart == 0
+
+
+def test_ids_that_a_float_would_merge():
+    ids = 9007199254740992, 9007199254740993
+    assert score(view_of([ids]), lp.RWR(), *ids) == pytest.approx(0.459459, abs=1e-6)
+
+
+def test_the_walker_restarts_at_a_dead_end():
+    view = view_of([("a", "b")], directed=True)
+    assert score(view, lp.RWR(), "a", "b") == pytest.approx(0.459459, abs=1e-6)
+    assert score(view, lp.RWR(), "b", "a") == 0
+
+
+def test_katz_names_its_limit():
+    view = view_of([("a", "b"), ("b", "c")])
+    assert score(view, lp.Katz(beta=0.1), "a", "c") == pytest.approx(0.0102041, abs=1e-7)
+    with pytest.raises(lp.InputError, match=r"0\.7071"):
+        lp.Katz(beta=0.8).fit(view)
+
+
+def test_katz_on_a_long_directed_cycle():
+    view = view_of([(node, (node + 1) % 3000) for node in range(3000)], directed=True)
+    assert score(view, lp.Katz(), 0, 3) == pytest.approx(0.125)
+
+
+@pytest.mark.parametrize(
+    ("kind", "given"), [(lp.RWR, 0), (lp.RWR, 1), (lp.RWR, "x"), (lp.Katz, -1)]
+)
+def test_parameters_out_of_range(kind, given):
+    with pytest.raises(lp.InputError, match="must be a number"):
+        kind(given)
