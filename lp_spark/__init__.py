@@ -2,7 +2,7 @@
 
 from lp_spark.api.alignment import align, two_networks
 from lp_spark.api.components import connected_components
-from lp_spark.api.evaluation import evaluate
+from lp_spark.api.evaluation import evaluate, evaluate_alignment
 from lp_spark.api.graph import Graph
 from lp_spark.api.inspection import inspect
 from lp_spark.api.ranking import score_pairs, top_k, top_n
@@ -61,6 +61,7 @@ __all__ = [
     "align",
     "connected_components",
     "evaluate",
+    "evaluate_alignment",
     "inspect",
     "load_model",
     "node_vectors",

@@ -6,6 +6,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from lp_spark.api.alignment import Network, as_one_graph
 from lp_spark.api.graph import Graph
 from lp_spark.api.ranking import RankingOptions, with_side_tables, within_column
 from lp_spark.api.tables import as_table, pair_ends
@@ -13,12 +14,15 @@ from lp_spark.engine import planner
 from lp_spark.engine.join import Engine
 from lp_spark.errors import InputError
 from lp_spark.evaluation import splits
-from lp_spark.evaluation.entrants import entrants_for
+from lp_spark.evaluation.entrants import Entrant, entrants_for
 from lp_spark.evaluation.result import Evaluation
 from lp_spark.evaluation.runner import compare
 from lp_spark.evaluation.trial import Settings
-from lp_spark.graph.relation import Moment, TableLike
+from lp_spark.graph.relation import Moment, Relation, TableLike
 from lp_spark.io import Field, Table
+from lp_spark.learn.alignment.aligner import Aligner
+from lp_spark.learn.alignment.anchors import anchor_relation
+from lp_spark.learn.alignment.scorer import LIKELY
 from lp_spark.learn.episodes import SPLITS
 from lp_spark.measures.parameters import require_choice, require_range
 from lp_spark.measures.spelling import MeasureLike
@@ -86,6 +90,40 @@ def evaluate(
         scoped = settings._replace(within=within_column(graph, engine, within))
         comparisons.append(compare(engine, chosen, own, scoped, max_work))
     return Evaluation(comparisons)
+
+
+def evaluate_alignment(
+    left: Network,
+    right: Network | None = None,
+    anchors: TableLike | Relation | None = None,
+    *,
+    test: TableLike | None = None,
+    test_share: float | None = None,
+    k: int | Sequence[int] = CUTOFFS,
+    min_score: float = LIKELY,
+    seed: int = 0,
+    target: str | None = None,
+    **reading: Any,
+) -> Evaluation:
+    """How well `align`, given the same networks, finds the `test` anchors.
+
+    Without `test`, a share of the known anchors is held out: a fifth by default.
+    """
+    require_range("align", "min_score", min_score, 0, 1)
+    settings = Settings(_cutoffs(k), aligning=True, min_score=min_score)
+    table = None if test is None else as_table(test, "test anchors")
+    with as_one_graph(left, right, anchors, **reading) as graph:
+        names = (anchor_relation(graph.schema, target),)
+        split: splits.Split = splits.RandomSplit(names, _share(test_share, 0.2))
+        if table is not None:
+            _refuse("--test", test_share=test_share)
+            split = splits.GivenLinks(names)
+            if _column_called("label", table):
+                raise InputError("Test anchors are true matches only. Leave the label column out.")
+        engine = graph.engine_for(seed, target=names[0])
+        if table is not None:
+            engine = engine.with_table(splits.TEST, _test_rows(graph, engine, table))
+        return Evaluation([compare(engine, split, [Entrant(Aligner.kind, Aligner())], settings)])
 
 
 def _cutoffs(k: Any) -> tuple[int, ...]:

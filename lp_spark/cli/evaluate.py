@@ -7,7 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from lp_spark.api.evaluation import evaluate
+from lp_spark.api.evaluation import evaluate, evaluate_alignment
+from lp_spark.cli.align import NETWORKS, aligned_graph
+from lp_spark.cli.config import RELATIONS
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import (
     GRAPH,
@@ -20,7 +22,7 @@ from lp_spark.cli.options import (
     Option,
     table,
 )
-from lp_spark.cli.predict import SCOPE as RANKING_SCOPE
+from lp_spark.cli.predict import SCOPE
 from lp_spark.cli.train import saved_model
 from lp_spark.engine.stages import note
 from lp_spark.errors import InputError
@@ -34,7 +36,7 @@ def whole_numbers(text: str) -> list[int]:
     return [int(each) for each in text.split(",")]
 
 
-SCOPE = [option for option in RANKING_SCOPE if option.name != "explain"]
+_SCOPE = [option for option in SCOPE if option.name != "explain"]
 _PROTOCOL = [
     Option("split", "time (the default with --time), random or new-users", metavar="HOW"),
     Option("cut", "hold out the links that first appear from this time on", metavar="TIME"),
@@ -61,7 +63,11 @@ OPTIONS: Groups = {
     ],
     "the graph": GRAPH,
     "the test": _PROTOCOL,
-    "what to suggest": SCOPE,
+    "what to suggest": _SCOPE,
+    "judging an alignment instead": [
+        *NETWORKS,
+        Option("min_score", "the least probability of a match (default: 0.5)", float, "SCORE"),
+    ],
     "running": [*RUNNING, MAX_WORK],
 }
 
@@ -71,12 +77,7 @@ def run(job: Job) -> None:
     folder = job["output"] and FolderOutput(
         job.spark, job["output"], job["overwrite"], job.inputs, KIND
     )
-    options = job.given(
-        *(option.name for option in (*_PROTOCOL, *SCOPE)), "max_degree", "max_work", "seed"
-    )
-    if job["k"]:
-        options["k"] = [cutoff for listed in job["k"] for cutoff in listed]
-    result = evaluate(job.graph, _measures(job), **options)
+    result = _evaluate(job)
     show(result)
     if folder:
         folder.record = job.record()
@@ -114,6 +115,26 @@ def print_table(
     for row in rows:
         figures.add_row(*row)
     Console(markup=False, emoji=False, highlight=False).print(figures, *below)
+
+
+def _evaluate(job: Job) -> Evaluation:
+    options = job.given(*(option.name for option in _PROTOCOL), "seed")
+    if job["k"]:
+        options["k"] = [cutoff for listed in job["k"] for cutoff in listed]
+    if not _is_alignment(job):
+        options |= job.given(*(option.name for option in _SCOPE), "max_degree", "max_work")
+        return evaluate(job.graph, _measures(job), **options)
+    for name in sorted(options.keys() - {"test", "test_share", "k", "seed"}):
+        flag = name.replace("_", "-")
+        raise InputError(f"--{flag} has no meaning for an alignment. Leave it out.")
+    return evaluate_alignment(aligned_graph(job), **options, **job.given("min_score"))
+
+
+def _is_alignment(job: Job) -> bool:
+    """Two networks are given, or a config has anchors and no other target."""
+    anchors = {name for name, keys in job.settings.get(RELATIONS, {}).items() if keys.get("anchor")}
+    only_anchors = bool(anchors) and set(job["target"] or []) <= anchors
+    return only_anchors or bool(job.given("left", "right"))
 
 
 def _measures(job: Job) -> list[MeasureLike]:

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from lp_spark import __version__
-from lp_spark.cli import align, evaluate, inspect, predict, train, vectors
+from lp_spark.cli import align, demo, evaluate, inspect, predict, train, vectors
 from lp_spark.cli.config import read_config
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import Option
@@ -17,6 +17,7 @@ from lp_spark.engine.stages import journal
 from lp_spark.errors import InputError
 
 JOBS: dict[str, ModuleType] = {
+    "demo": demo,
     "inspect": inspect,
     "predict": predict,
     "vectors": vectors,

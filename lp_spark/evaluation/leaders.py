@@ -17,7 +17,8 @@ class Leaders:
         self._n, self._depth = n, depth
         self.floor = -np.inf
         """Lower scores no longer matter."""
-        self.levels, self.counts = np.empty(0), np.empty(0)
+        self.levels: Floats = np.empty(0)
+        self.counts: np.ndarray = np.empty(0)
         """Distinct scores, ascending, and the weight of each. Up to date after `settle`."""
         self.best_keys, self._best_levels = np.empty(0, np.uint64), np.empty(0)
         self._waiting: list[tuple[Floats, Floats, Keys]] = []

@@ -92,7 +92,7 @@ class RankingTrial(Trial):
         leaders = answers[0].leaders.merged_with([answer.leaders for answer in answers[1:]])
         above, tied = leaders.standing(level)
         above[missed], tied[missed] = panel.weights @ scored, panel.weights @ unscored
-        card.add_global(Ranks(src, above, tied), panel.weights @ panel.candidates)
+        card.add_global(Ranks(src, above, tied), float(panel.weights @ panel.candidates))
         card.best_pairs = np.unique(leaders.best_keys)
         if probabilities and len(leaders.levels):
             leading = np.searchsorted(leaders.levels, level[level >= leaders.floor])

@@ -92,13 +92,13 @@ class Evaluation:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write `metrics.json` and `report.html` to a folder, at any path that Spark can write."""
-        self.write(FolderOutput(spark_session(), path, overwrite, kind=KIND))
+        with FolderOutput(spark_session(), path, overwrite, kind=KIND) as folder:
+            self.write_into(folder)
 
-    def write(self, folder: FolderOutput) -> None:
+    def write_into(self, folder: FolderOutput) -> None:
         metrics = json.dumps(self.as_json(), indent=2, ensure_ascii=False, allow_nan=False)
-        with folder:
-            folder.write_text("metrics.json", metrics + "\n")
-            folder.write_text("report.html", self.to_html())
+        folder.write_text("metrics.json", metrics + "\n")
+        folder.write_text("report.html", self.to_html())
 
     def _repr_html_(self) -> str:
         return render_fragment(self.comparisons)

@@ -54,7 +54,7 @@ def compare(
     answers = planned.frame(lambda task: _answer(task, ready, limit), tasks=tasks)
     judging = replace(planned, views=()).with_parcels(_ANSWERS, answers)
     judges = max(1, min(tasks, len(ready)))
-    verdicts = {}
+    verdicts: dict[str, Scorecard | str] = {}
     for own in judging.collect("score and judge", lambda task: _judge(task, ready), judges):
         verdicts |= own
     outcomes = {entrant.name: verdicts[entrant.name] for entrant in ready}

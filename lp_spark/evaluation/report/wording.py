@@ -1,5 +1,6 @@
 """How figures and the verdict are put, in the report and in the terminal."""
 
+import math
 from dataclasses import dataclass
 
 from lp_spark.evaluation.comparison import Comparison
@@ -21,9 +22,11 @@ class Verdict:
 
 
 def figure(value: float) -> str:
-    if abs(value) >= 10:
+    if abs(value) > 1.005:
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}"
-    return f"{value:.4f}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
+    if 1e-9 < abs(value) < 0.01:  # two digits that say something
+        return f"{value:.{1 - math.floor(math.log10(abs(value)))}f}"
+    return f"{round(value, 3) + 0.0:.3f}"
 
 
 def interval(estimate: Estimate) -> str:
