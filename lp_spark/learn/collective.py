@@ -34,7 +34,8 @@ def train_among_targets(engine: Engine, settings: Supervised) -> Model:
     if len(engine.schema.targets) == 1:
         learned = train_alone(engine, settings)
     else:
-        learned = _after_rounds(engine, settings, _MOST_ROUNDS)
+        alike = Supervised(settings.classifier, settings.features, settings.split, settings.spies)
+        learned = _after_rounds(engine, alike, _MOST_ROUNDS if settings.collective else 0)
     note(*learned.findings.notes)
     return Model.of(settings, learned)
 

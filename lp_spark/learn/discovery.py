@@ -16,7 +16,7 @@ _MOST_STEPS = 18  # each costs a bounded walk per source
 _TOO_FEW_LINKS = 100
 _RIDGE = 3.0
 # A path of noise gains about 3 in log-likelihood, and rarely over 10.
-_LEAST_GAIN, _LEAST_GAIN_PER_LINK = 12.0, 0.004
+_LEAST_GAIN, _LEAST_GAIN_PER_LINK = 11.0, 0.002
 
 
 def useful_paths(sample: Sample, names: Sequence[str], tried: Sequence[Route]) -> list[Route]:

@@ -16,9 +16,9 @@ from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.hashing import pair_keys, uniform
 from lp_spark.graph.view import Links, LoadedView
 
-SPLITS = ("time", "random", "new-users", "one-way")
-"""`random` hides both directions of a pair together, as evaluation does. `one-way` hides each on
-its own, so the model learns that links are returned."""
+SPLITS = ("time", "random", "new-users")
+ONE_WAY = "one-way"
+"""As `random`, but each direction of a pair on its own, so that links are seen to be returned."""
 
 _FOLDS = 10
 _MOST_ENTRIES_REHEARSED = 8_000_000  # over all episodes, since each builds a view
@@ -72,14 +72,14 @@ def _share_of_newcomers(view: LoadedView, split: str) -> float:
 
 def _fold(view: LoadedView, links: Links, split: str, number: int) -> Episode:
     target, keys = view.target, view.nodes.keys
-    together = target.symmetric or not (split == "one-way" or target.signed)
+    together = target.symmetric or not (split == ONE_WAY or target.signed)
     pairs = pair_keys(keys[links.src], keys[links.dst], together)
     draw = uniform(pairs, view.seed, "fold", number // _FOLDS)
     hide = (draw * _FOLDS).astype(int) == number % _FOLDS
     rest = view.without(links.src[hide], links.dst[hide])
     # Users who really are new would pass for users who link to no one.
-    sources = view.undirected().degrees > 0 if split == "new-users" else view.present
-    return _episode(rest, links, hide, sources, view.present)
+    settled = view.undirected().degrees > 0 if split == "new-users" else view.present
+    return _episode(rest, links, hide, settled, settled)
 
 
 def _periods(view: LoadedView, links: Links, count: int) -> list[Callable[[], Episode]]:
@@ -111,7 +111,7 @@ def _newcomers(view: LoadedView, links: Links, number: int) -> Episode:
     if not view.target.bipartite:
         hide |= new[links.dst] & (draw >= kept[links.dst])
     rest = view.without(links.src[hide], links.dst[hide])
-    return _episode(rest, links, hide, new, view.present)
+    return _episode(rest, links, hide, new, view.undirected().degrees > 0)
 
 
 def _episode(

@@ -14,7 +14,8 @@ from lp_spark.graph.view import LoadedView
 from lp_spark.learn.classifier import Sample
 from lp_spark.learn.episodes import Episode, rehearsals
 from lp_spark.learn.features.plan import CANDIDATES, FeaturePlan
-from lp_spark.learn.features.space import FeatureSpace, Reached, in_walks
+from lp_spark.learn.features.space import FeatureSpace
+from lp_spark.learn.features.walker import Reached, in_walks
 
 SOURCES = 6000
 """How many sources with a hidden link a training set holds, whatever the graph's size."""
@@ -33,6 +34,7 @@ def draw(
     view: LoadedView, plan: FeaturePlan, split: str, sources: int, part: int = 0, parts: int = 1
 ) -> Iterator[Sample]:
     """One part of a training set. The whole is the same for any number of parts."""
+    sources *= 3 if view.target.signed else 1  # a sign comes without sampled negatives
     for number, rehearsal in list(enumerate(rehearsals(view, split, sources)))[part::parts]:
         episode = rehearsal.build()
         space = FeatureSpace(episode.view, plan)
@@ -123,7 +125,7 @@ def _with_negatives(
         candidate, np.minimum(rate / (pairs.places() + 3), 1), 1 - (1 - 1 / len(pool)) ** len(draws)
     )
     drawn = uniform(view.pair_keys(pairs.src, pairs.dst), view.seed, "candidates", number) < kept
-    keep = candidate & drawn & ~label
+    keep = candidate & drawn & ~label & episode.targets[pairs.dst]
     keep[candidate & label] = np.isin(code[candidate & label], codes)
     keep[~candidate] = ~np.isin(code[~candidate], code[candidate])
     return pairs.where(keep), label[keep], kept[keep]

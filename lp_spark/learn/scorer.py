@@ -10,7 +10,9 @@ from lp_spark.compiled import Floats, Indices
 from lp_spark.engine.scorers.base import Scorer
 from lp_spark.engine.scorers.selection import Mask, ScoreRows
 from lp_spark.graph.view import LoadedView
-from lp_spark.learn.features.space import FeatureSpace, Reached, in_walks
+from lp_spark.learn.features.space import FeatureSpace
+from lp_spark.learn.features.walker import Reached
+from lp_spark.learn.features.walking import RELATIVE
 from lp_spark.measures.neighbours import AdamicAdar
 
 if TYPE_CHECKING:
@@ -44,8 +46,8 @@ class ModelScorer(Scorer):
     def pairs(self, src: Indices, dst: Indices) -> Floats:
         scores = np.empty(len(src))
         for chosen, reached in self._reach_pairs(src, dst):
-            scores[chosen] = self._score(reached)
-        return scores
+            scores[chosen] = self._learned.predictor.probability(self._space.features(reached))
+        return self._signed(scores)
 
     def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array:
         """The shared neighbours, then the meta paths that single the pair out most."""
@@ -54,7 +56,9 @@ class ModelScorer(Scorer):
         routes, reasons = self._learned.plan.meta_paths, [""] * len(src)
         names = np.array([f"via {'/'.join(route)}" for route in routes])
         for chosen, reached in self._reach_pairs(src, dst):
-            standing = self._space.relative_chances(reached, routes)
+            standing = np.empty((len(chosen), len(routes)))
+            for at, route in enumerate(routes):
+                standing[:, at] = self._space.walker.channels(reached, route)[RELATIVE]
             best = np.argsort(-standing, axis=1, kind="stable")[:, :_PATHS_NAMED]
             for pair, order, row, hops in zip(chosen, best, standing, reached.hops, strict=True):
                 found = [*filter(None, [shared[pair]]), *names[order[row[order] > 0]]]
@@ -62,11 +66,8 @@ class ModelScorer(Scorer):
         return pa.array(reasons, pa.large_string())
 
     def _rows(self, sources: Indices, mask: Mask | None) -> ScoreRows:
-        found = [(sources[:0], sources[:0], np.empty(0))]
-        for batch in in_walks(sources, self._candidates):
-            reached = self._space.reach(batch, self._candidates, mask)
-            found.append((reached.src, reached.dst, self._score(reached)))
-        return ScoreRows.from_pairs(sources, *map(np.concatenate, zip(*found, strict=True)))
+        rows = self._space.scored(self._learned.predictor, sources, self._candidates, mask)
+        return rows._replace(score=self._signed(rows.score))
 
     def _reach_pairs(self, src: Indices, dst: Indices) -> Iterator[tuple[np.ndarray, Reached]]:
         order = np.argsort(src, kind="stable")
@@ -75,6 +76,5 @@ class ModelScorer(Scorer):
             given = src[chosen].astype(np.int32), dst[chosen].astype(np.int32)
             yield chosen, self._space.reach(np.unique(given[0]), 0, given=given)
 
-    def _score(self, reached: Reached) -> Floats:
-        probability = self._learned.predictor.probability(self._space.features(reached))
+    def _signed(self, probability: Floats) -> Floats:
         return 1 - probability if self._negated else probability

@@ -8,7 +8,7 @@ from lp_spark.engine.measure import Measure
 from lp_spark.errors import InputError
 from lp_spark.graph.census import Census
 from lp_spark.graph.schema import Schema
-from lp_spark.learn.episodes import SPLITS
+from lp_spark.learn.episodes import ONE_WAY, SPLITS
 from lp_spark.learn.features.plan import CANDIDATES, FeaturePlan
 from lp_spark.measures.parameters import require_choice, require_count
 from lp_spark.measures.spelling import as_measure
@@ -35,6 +35,8 @@ class Supervised(Measure):
     """How training links are hidden. By default by time where there are times, else at random."""
     spies: bool = False
     """Take absent links as unlabelled, and train only on those that are reliably negative."""
+    collective: bool = True
+    """With several targets, let each use the others' predictions."""
     candidates: int = CANDIDATES
     """How many nodes are scored for each source of a ranking."""
     predict_sign: str = "positive"
@@ -46,9 +48,12 @@ class Supervised(Measure):
         require_choice(self.kind, "predict_sign", self.predict_sign, ("positive", "negative"))
         require_count(self.kind, "candidates", self.candidates, MOST_CANDIDATES)
         if self.split is not None:
-            require_choice(self.kind, "split", self.split, SPLITS)
-        if not isinstance(self.spies, bool):
-            raise InputError(f"The spies of supervised must be true or false, not {self.spies!r}.")
+            require_choice(self.kind, "split", self.split, (*SPLITS, ONE_WAY))
+        for switch in ("spies", "collective"):
+            if not isinstance(value := getattr(self, switch), bool):
+                raise InputError(
+                    f"The {switch} of supervised must be true or false, not {value!r}."
+                )
         if not self.features:
             raise InputError('supervised needs at least one feature, such as "default".')
         if any(isinstance(measure, Supervised) for measure in self.requested().measures):

@@ -12,6 +12,7 @@ from lp_spark.graph.schema import Schema
 from lp_spark.learn import examples
 from lp_spark.learn.classifier import ROW_SCHEMA, Sample, fit_classifier
 from lp_spark.learn.discovery import PATHS_TRIED, useful_paths
+from lp_spark.learn.episodes import ONE_WAY
 from lp_spark.learn.features.plan import FeaturePlan
 from lp_spark.learn.features.routes import Route, relation_of, schema_routes
 from lp_spark.learn.features.space import FeatureSpace
@@ -19,7 +20,7 @@ from lp_spark.learn.model import Learned
 from lp_spark.learn.supervised import Supervised
 from lp_spark.learn.validation import validate
 
-_SOURCES_FOR_DISCOVERY = 1000
+_SOURCES_FOR_DISCOVERY = 2000
 _MOST_TASKS = 8
 
 
@@ -99,9 +100,7 @@ def feature_names(engine: Engine, plan: FeaturePlan) -> list[str]:
 
 def _split(engine: Engine, settings: Supervised) -> str:
     target = engine.schema.target
-    return settings.split or (
-        "time" if target.timed else "one-way" if target.directed else "random"
-    )
+    return settings.split or ("time" if target.timed else ONE_WAY if target.directed else "random")
 
 
 def _is_local_start(schema: Schema, route: Route) -> bool:

@@ -1,6 +1,6 @@
 """The features that users add: their own measures, and columns of nodes and of pairs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,8 @@ from lp_spark.engine.measure import Measure
 from lp_spark.errors import InputError, unknown
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.view import LoadedView
-from lp_spark.learn.features.plan import PAIR_TABLE, FeaturePlan
+from lp_spark.learn.features.plan import PAIR_TABLE, FeaturePlan, Named
 
-Named = Iterator[tuple[str, np.ndarray]]
 Extra = Callable[[Indices, Indices], Named]
 
 

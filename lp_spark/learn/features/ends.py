@@ -39,6 +39,9 @@ def node_features(view: LoadedView, other_relations: Iterable[str]) -> Columns:
         columns |= _signs(view, "given", reverse=False) | _signs(view, "received", reverse=True)
     for name in other_relations:
         columns[f"{name} degree"] = np.log1p(view.undirected(name).degrees)
+        if view.schema.relation(name).anchor:
+            busy = sum(rows.links.degrees for rows in view.stored.values())
+            columns[f"degree across {name}"] = np.log1p(view.undirected(name).times(1.0 * busy))
     return columns
 
 
@@ -60,6 +63,8 @@ def _structure(view: LoadedView) -> Columns:
         "has no link": (degree == 0).astype(float),
         "neighbours' degree": links.times(np.log1p(degree)) / divisor,
         "return probability": np.sqrt(links.times(1 / divisor) / divisor),
+        "two-step paths": np.log1p(links.times(degree)),
+        "leaves": np.log1p(links.times(1.0 * (degree == 1))),
         "component size": np.log(sizes[component] / sizes.max()),
     }
     if not view.target.bipartite:

@@ -69,7 +69,7 @@ def hop_matrices(view: LoadedView, hop: str) -> tuple[Adjacency, Adjacency]:
         fresh = links._replace(weights=np.exp(-age / _FAST) + _FLOOR)
     if "+" in marks or "-" in marks:
         keep = (view.entries(relation, "^" in marks).sign > 0) == ("+" in marks)
-        return _where(strong, keep), _where(fresh, keep)
+        return strong.where(keep), fresh.where(keep)
     return strong, fresh
 
 
@@ -82,8 +82,3 @@ def departures(view: LoadedView, hop: str) -> np.ndarray:
 
 def arrivals(view: LoadedView, hop: str) -> np.ndarray:
     return departures(view, hop.replace("^", "") if "^" in hop else f"^{hop}")
-
-
-def _where(links: Adjacency, keep: np.ndarray) -> Adjacency:
-    indptr = np.append(0, np.cumsum(keep))[links.indptr]
-    return Adjacency(indptr, links.indices[keep], links.values[keep])

@@ -1,8 +1,10 @@
 """Which features a model reads. The same plan serves training and every later graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from lp_spark.engine.measure import Measure
 from lp_spark.learn.features.routes import Route
@@ -12,6 +14,9 @@ if TYPE_CHECKING:
 
 CANDIDATES = 300
 PAIR_TABLE = "pair_features"
+
+Named = Iterator[tuple[str, np.ndarray]]
+"""Features, each with one value per pair."""
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Indices, Offsets, kernel
+from lp_spark.compiled import Flags, Indices, Offsets, in_place, kernel
 from lp_spark.engine.scorers.selection import NO_GROUP, Mask
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.learn.features.hops import Hops
+from lp_spark.learn.features.stepping import (
+    CHANNELS,
+    STRONG,
+    WALK,
+    fit_budget,
+    push,
+    push_wide,
+    ration,
+)
 
-# What a step carries: the chance of a random walk; the number of paths; that number with each
-# middle node divided by the root, or the logarithm, of its degree; and, where links have weights
-# or times, the chance of a walk that follows them, and the paths weighted by their freshness.
-WALK, COUNT, ROOT_DAMPED, LOG_DAMPED, STRONG, FRESH = range(6)
-CHANNELS = 6
+RELATIVE = CHANNELS  # after a wide route's channels: WALK as a share of the source's best
+BLEND, RELATIVE_BLEND, HOPS = -3, -2, -1  # the last columns of the result
 
-# The last columns of the result.
-BLEND, RELATIVE_BLEND, HOPS = -3, -2, -1
-FARTHEST = 40
+_FARTHEST = 40
 _SEARCH_BUDGET = 20_000
 
 
@@ -32,7 +36,7 @@ class Tree(NamedTuple):
     hop: Indices
     budget: Offsets  # the most links that the step may follow
     wide: Flags  # whether it carries more than WALK
-    column: Indices  # where its channels, then WALK relative to the best, are written; or −1
+    column: Indices  # where its values are written, or −1
 
 
 class Field(NamedTuple):
@@ -85,11 +89,11 @@ def walk(
             low, high = (0, 1) if parent < 0 else (starts[parent], ends[parent])
             front, carried, out = nodes[low:high], values[low:high], starts[step]
             indptr = hops.indptr[tree.hop[step]]
-            _ration(
+            ration(
                 indptr, front, carried, -1 if parent < 0 else source, tree.budget[step], keys, costs
             )
             if tree.wide[step]:
-                count = _push_wide(
+                count = push_wide(
                     hops,
                     indptr,
                     front,
@@ -101,7 +105,7 @@ def walk(
                     values[out:],
                 )
             else:
-                count = _push(hops, indptr, front, carried, costs, sums, nodes[out:], values[out:])
+                count = push(hops, indptr, front, carried, costs, sums, nodes[out:], values[out:])
             ends[step] = out + count
 
         _close(closed, field.known, source, True)
@@ -138,124 +142,14 @@ def walk(
     return bounds, offered, targets[: bounds[-1]], raw[: bounds[-1]]
 
 
-@kernel
-def _ration(
-    indptr: Offsets,
-    nodes: np.ndarray,
-    values: np.ndarray,
-    source: int,
-    budget: int,
-    keys: np.ndarray,
-    costs: Offsets,
-) -> None:
-    """How many links each node may follow: those that carry most come first. Walks that have
-    returned to the source stop, as they would only repeat the shorter ones."""
-    total = 0
-    for at, node in enumerate(nodes):
-        costs[at] = 0 if node == source else indptr[node + 1] - indptr[node]
-        total += costs[at]
-    if total > budget:
-        for at in range(len(nodes)):
-            keys[at] = values[at, WALK] / np.float32(costs[at] + 1)
-        _cut(keys[: len(nodes)], costs, budget)
-
-
-@kernel
-def _cut(keys: np.ndarray, costs: Offsets, budget: int) -> None:
-    """Zero the costs of the lowest keys until the rest fit the budget, without a sort."""
-    bits = keys.view(np.uint32)  # positive floats order as their bits do
-    spent = np.zeros(2048, np.int64)
-    for at in range(len(bits)):
-        spent[bits[at] >> 20] += costs[at]
-    bar = len(spent) - 1
-    while bar > 0 and spent[bar] <= budget:
-        budget -= spent[bar]
-        bar -= 1
-    for at in range(len(bits)):
-        band = np.int64(bits[at] >> 20)
-        if band == bar:
-            costs[at] = min(costs[at], budget)
-            budget -= costs[at]
-        costs[at] *= band >= bar
-
-
-@kernel
-def _push(
-    hops: Hops,
-    indptr: Offsets,
-    nodes: np.ndarray,
-    values: np.ndarray,
-    costs: Offsets,
-    sums: np.ndarray,
-    out_nodes: np.ndarray,
-    out_values: np.ndarray,
-) -> int:
-    indices, count = hops.indices, np.uint64(0)
-    for at, node in enumerate(nodes):
-        if costs[at]:
-            start = indptr[node]
-            chance = np.float32(max(values[at, WALK] / (indptr[node + 1] - start), 1e-30))
-            for entry in range(np.uint64(start), np.uint64(start + costs[at])):
-                end = np.uint32(indices[entry])
-                out_nodes[count] = end
-                count += np.uint64(sums[end] == 0)
-                sums[end] += chance
-    for at in range(np.int64(count)):
-        out_values[at, WALK] = sums[out_nodes[at]]
-        sums[out_nodes[at]] = 0
-    return np.int64(count)  # type: ignore[return-value]
-
-
-@kernel
-def _push_wide(
-    hops: Hops,
-    indptr: Offsets,
-    nodes: np.ndarray,
-    values: np.ndarray,
-    costs: Offsets,
-    first_step: bool,
-    sums: np.ndarray,
-    out_nodes: np.ndarray,
-    out_values: np.ndarray,
-) -> int:
-    indices, weights, count = hops.indices, hops.weights, np.uint64(0)
-    weighted = len(weights) > 0
-    for at, node in enumerate(nodes):
-        if not costs[at]:
-            continue
-        start, degree = indptr[node], np.float32(indptr[node + 1] - indptr[node])
-        root = np.float32(1) if first_step else np.sqrt(degree)
-        log = np.float32(1) if first_step or degree < 2 else np.log(degree)
-        chance, paths = np.float32(max(values[at, WALK] / degree, 1e-30)), values[at, COUNT]
-        by_root, by_log = values[at, ROOT_DAMPED] / root, values[at, LOG_DAMPED] / log
-        strong, fresh = values[at, STRONG], values[at, FRESH] / root
-        for entry in range(np.uint64(start), np.uint64(start + costs[at])):
-            end = np.uint32(indices[entry])
-            out_nodes[count] = end
-            count += np.uint64(sums[end, WALK] == 0)
-            sums[end, WALK] += chance
-            sums[end, COUNT] += paths
-            sums[end, ROOT_DAMPED] += by_root
-            sums[end, LOG_DAMPED] += by_log
-            if weighted:
-                sums[end, STRONG] += strong * weights[entry, 0]
-                sums[end, FRESH] += fresh * weights[entry, 1]
-    for at in range(np.int64(count)):
-        end = out_nodes[at]
-        for channel in range(CHANNELS):
-            out_values[at, channel] = sums[end, channel]
-            sums[end, channel] = 0
-    return np.int64(count)  # type: ignore[return-value]
-
-
-@kernel
+@in_place
 def _close(closed: Flags, links: Adjacency, source: int, value: bool) -> None:
     closed[source] = value
     for entry in range(links.indptr[source], links.indptr[source + 1]):
         closed[links.indices[entry]] = value
 
 
-@kernel
+@in_place
 def _blend(
     tree: Tree,
     field: Field,
@@ -302,7 +196,7 @@ def _choose(
         in_group = mask.groups[node] == mask.groups[source] != NO_GROUP
         keys[at], wanted[at] = blend[node], mask.allowed[node] and in_group and not closed[node]
     _close(closed, mask.excluded, source, False)
-    _cut(keys, wanted, len(out))
+    fit_budget(keys, wanted, len(out))
     count = 0
     for at, node in enumerate(reached):
         if wanted[at]:
@@ -311,7 +205,7 @@ def _choose(
     return count
 
 
-@kernel
+@in_place
 def _read(
     tree: Tree,
     nodes: np.ndarray,
@@ -332,10 +226,10 @@ def _read(
                 if tree.wide[step]:
                     for channel in range(1, CHANNELS):
                         raw[row, column + channel] = values[at, channel]
-                    raw[row, column + CHANNELS] = min(values[at, WALK] / best[step], 1)
+                    raw[row, column + RELATIVE] = min(values[at, WALK] / best[step], 1)
 
 
-@kernel
+@in_place
 def _measure_hops(
     links: Adjacency,
     source: int,
@@ -347,7 +241,7 @@ def _measure_hops(
     """Breadth first, within a budget. What is not reached counts as one beyond the search."""
     queue[0], distance[source] = source, 1
     head, tail, spent, level = 0, 1, 0, 1
-    while head < tail and spent < _SEARCH_BUDGET and level < FARTHEST:
+    while head < tail and spent < _SEARCH_BUDGET and level < _FARTHEST:
         node = queue[head]
         head, level = head + 1, distance[node]
         start = links.indptr[node]
@@ -358,7 +252,7 @@ def _measure_hops(
             if distance[end] == 0:
                 distance[end], queue[tail] = level + 1, end
                 tail += 1
-    beyond = level + 1 if head < tail else FARTHEST
+    beyond = level + 1 if head < tail else _FARTHEST
     for row, node in enumerate(targets):
         raw[row, HOPS] = distance[node] - 1 if distance[node] else beyond
     for node in queue[:tail]:
