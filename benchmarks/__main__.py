@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import suites
-from benchmarks.harness import Bench, DataMissing
+from benchmarks.harness import Bench
 
 
 def parse_options() -> argparse.Namespace:
@@ -48,11 +48,11 @@ def main() -> None:
     for name in options.suites:
         suite = importlib.import_module(f"{suites.__name__}.{name}")
         print(f"\n## {(suite.__doc__ or name).splitlines()[0].rstrip('.')}")
-        try:
+        with bench.surviving(name):
             suite.run(bench)
-        except DataMissing:
-            print("\nRows on real networks were skipped: name their folder with --data.")
         bench.end_table()
+    if bench.failures:
+        raise SystemExit(f"Failed: {'; '.join(bench.failures)}")
 
 
 if __name__ == "__main__":

@@ -1,21 +1,34 @@
-"""Rank every node in a fresh process, and record the time, memory and traffic that it takes.
+"""A top 10 in a fresh process and a cold session: the time, memory and traffic that it takes."""
 
-Takes LINKS, OUTPUT and optionally SHARDS, and writes its figures to OUTPUT.json.
-"""
-
-import json
-import sys
+import multiprocessing
+import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 import lp_spark as lp
 
 
-class PeakMemory(threading.Thread):
+class Footprint(NamedTuple):
+    seconds: float
+    memory: int
+    shuffle_written: int
+    shuffle_read: int
+
+
+def measure(
+    links: Path, scored_by: str, shards: int | None = None, sources: Path | None = None
+) -> Footprint:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(_rank, links, scored_by, shards, sources).result()
+
+
+class _PeakMemory(threading.Thread):
     """Samples this process and all its descendants: the JVM and its Python workers."""
 
     def __init__(self) -> None:
@@ -32,23 +45,15 @@ class PeakMemory(threading.Thread):
             time.sleep(1)
 
 
-def main(links: str, output: str, shards: str | None = None) -> None:
-    peak = PeakMemory()
+def _rank(links: Path, scored_by: str, shards: int | None, sources: Path | None) -> Footprint:
+    peak = _PeakMemory()
     peak.start()
     spark = lp.spark_session()
-    start = time.perf_counter()
-    with lp.Graph.from_edges(spark.read.parquet(links), shards=shards and int(shards)) as graph:
-        lp.top_k(graph, "adamic_adar", k=10).write.parquet(output)
-    seconds = time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        with lp.Graph.from_edges(spark.read.parquet(str(links)), shards=shards) as graph:
+            chosen = sources and spark.read.parquet(str(sources))
+            lp.top_k(graph, scored_by, k=10, sources=chosen).write.parquet(f"{folder}/answer")
+        seconds = time.perf_counter() - start
     executor = spark.sparkContext._jsc.sc().statusStore().executorList(True).head()
-    figures = {
-        "seconds": seconds,
-        "memory": peak.bytes,
-        "shuffle written": executor.totalShuffleWrite(),
-        "shuffle read": executor.totalShuffleRead(),
-    }
-    Path(f"{output}.json").write_text(json.dumps(figures))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    return Footprint(seconds, peak.bytes, executor.totalShuffleWrite(), executor.totalShuffleRead())

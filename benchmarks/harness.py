@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import time
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ _REPEAT_WITHIN_SECONDS = 8
 
 Job = Callable[[Path], object]
 """Does the work, and writes its answer to the given path."""
+
+Agreement = Callable[[Path, Path], float]
 
 
 class DataMissing(Exception):
@@ -43,6 +46,7 @@ class Bench:
     without: Sequence[str] = ()
     scale: float = 1.0
     runs: int = 3
+    failures: list[str] = field(default_factory=list)
     _columns: tuple[str, ...] = ()
     _preparing_seconds: float = 0.0
 
@@ -105,11 +109,27 @@ class Bench:
         row: str,
         ours: Job,
         peers: Mapping[str, Job | Sampled],
-        agree: Callable[[Path, Path], float] | None = same_ranked_scores,
+        agree: Agreement | None = same_ranked_scores,
     ) -> None:
         """Time lp-spark and each peer, and report the ratios and how far the answers agree."""
-        if not self.wants(row):
-            return
+        if self.wants(row):
+            with self.surviving(row):
+                self._race(row, ours, peers, agree)
+
+    @contextmanager
+    def surviving(self, part: str) -> Iterator[None]:
+        """One part's failure is shown and remembered, and the rest of a long run goes on."""
+        try:
+            yield
+        except DataMissing:
+            print(f"\n{part}: rows on real networks were skipped. Name their folder with --data.")
+        except Exception:
+            traceback.print_exc()
+            self.failures.append(part)
+
+    def _race(
+        self, row: str, ours: Job, peers: Mapping[str, Job | Sampled], agree: Agreement | None
+    ) -> None:
         seconds, answer = self.time(ours)
         blank = dict.fromkeys(("Peer", "Peer (s)", "Peer ÷ lp-spark", "Agreement"))
         peers = {name: peer for name, peer in peers.items() if name not in self.without}

@@ -11,10 +11,13 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.sql import SparkSession, Window
 from pyspark.sql import functions as F
 
-from benchmarks.peers.matrices import Adjacency, in_blocks, read_table
+from benchmarks.peers.matrices import Adjacency, read_table
+from lp_spark.engine.messages import _loads_graphframes
 
 
 def graphframes_rwr_top_10(spark: SparkSession, links: Path, sources: Path, output: Path) -> None:
+    if not _loads_graphframes(spark):
+        raise RuntimeError("The GraphFrames jar could not be fetched. Use --without GraphFrames.")
     one_way = spark.read.parquet(str(links))
     arcs = one_way.union(one_way.select("dst", "src")).distinct().cache()
     ids = read_table(sources)["id"].to_pylist()
@@ -39,22 +42,14 @@ def graphframes_rwr_top_10(spark: SparkSession, links: Path, sources: Path, outp
 
 
 def networkit_distances(links: Path, pairs: Path, output: Path) -> None:
-    """A search from both ends, with one reused searcher to a block of pairs."""
+    """A search from both ends, new for each pair: a reused one takes memory without bound."""
     graph = Adjacency.read(links)
     src, dst = graph.pairs(pairs)
     network = networkit.Graph(len(graph.ids))
     network.addEdges(tuple(ends.astype(np.uint64) for ends in sp.triu(graph.matrix).nonzero()))
-
-    def hops(block: np.ndarray) -> list[np.ndarray]:
-        search = networkit.distance.BidirectionalBFS(network, 0, 1, storePred=False)
-        found = []
-        for source, target in zip(src[block].tolist(), dst[block].tolist(), strict=True):
-            search.setSource(source)
-            search.setTarget(target)
-            found.append(search.run().getDistance())
-        return [np.array(found)]
-
-    _write_distances(graph, src, dst, in_blocks(hops, np.arange(len(src)), 10_000)[0], output)
+    search, ends = networkit.distance.BidirectionalBFS, zip(src.tolist(), dst.tolist(), strict=True)
+    hops = np.array([search(network, *pair, False).run().getDistance() for pair in ends])
+    _write_distances(graph, src, dst, hops, output)
 
 
 def igraph_distances(links: Path, pairs: Path, output: Path) -> None:

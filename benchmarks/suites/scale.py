@@ -1,12 +1,8 @@
 """Scale: the Adamic-Adar top 10 of every node, each row in a fresh process and a cold session."""
 
-import json
-import tempfile
-from pathlib import Path
-
 import duckdb
 
-from benchmarks import jobs
+from benchmarks import footprint
 from benchmarks.harness import Bench
 from benchmarks.inputs import Network
 
@@ -24,10 +20,7 @@ def run(bench: Bench) -> None:
 
 
 def _measure(network: Network, shards: int | None) -> dict[str, object]:
-    with tempfile.TemporaryDirectory(dir=network.bench.work) as folder:
-        output = Path(folder) / "answer"
-        jobs.python("-m", "benchmarks.footprint", network.path, output, *filter(None, [shards]))
-        figures = json.loads(output.with_suffix(".json").read_text())
+    used = footprint.measure(network.path, "adamic_adar", shards)
     with duckdb.connect() as database:
         links = database.read_parquet(str(network.path / "*.parquet"))
         degrees = links.select("unnest([src, dst]) AS node").aggregate("count(*) AS degree", "node")
@@ -35,9 +28,9 @@ def _measure(network: Network, shards: int | None) -> dict[str, object]:
     return {
         "Largest degree": hub,
         "Two-step paths (M)": paths / 1e6,
-        "Seconds": figures["seconds"],
-        "ns per path": 1e9 * figures["seconds"] / paths,
-        "Peak memory (GB)": figures["memory"] / 1e9,
-        "Shuffle written (GB)": figures["shuffle written"] / 1e9,
-        "Shuffle read (GB)": figures["shuffle read"] / 1e9,
+        "Seconds": used.seconds,
+        "ns per path": 1e9 * used.seconds / paths,
+        "Peak memory (GB)": used.memory / 1e9,
+        "Shuffle written (GB)": used.shuffle_written / 1e9,
+        "Shuffle read (GB)": used.shuffle_read / 1e9,
     }

@@ -64,6 +64,8 @@ class LaplacianMeasure(Measure):
             f"{self.column} is approximated for {inverter.sketched:,} nodes, by a sketch of width "
             f"{width}. Against exact solves for random pairs, its median error is {off_by}."
         )
+        if error > self.tolerance:
+            note += " That is above its tolerance, but a wider sketch would be too large."
         return Fitted(scorer, (note,) if inverter.sketched else (), {"error": error})
 
     def _median_error(self, inverse: "Inverse", places: "Places", check: "Check") -> float:

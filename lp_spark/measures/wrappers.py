@@ -9,7 +9,8 @@ import pyarrow as pa
 from lp_spark.compiled import Floats, Indices
 from lp_spark.engine.measure import Fitted, Measure
 from lp_spark.engine.scorers.base import Scorer
-from lp_spark.engine.scorers.chain import Chain, Leg
+from lp_spark.engine.scorers.chain import Chain
+from lp_spark.engine.scorers.multiplying import Leg
 from lp_spark.engine.scorers.selection import Mask, ScoreRows, level
 from lp_spark.errors import InputError
 from lp_spark.graph.adjacency import Adjacency

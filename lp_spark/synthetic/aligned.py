@@ -38,9 +38,9 @@ def aligned_networks(
     tables = {}
     for network in (left, right):
         tables[f"{network.name}_friends"] = network.part_of(
-            friendships, _FRIENDSHIPS_SHOWN, "src", "dst"
+            friendships, _FRIENDSHIPS_SHOWN, "time", "src", "dst"
         )
-        tables[f"{network.name}_posts"] = network.part_of(posts, _POSTS_SHOWN, "user")
+        tables[f"{network.name}_posts"] = network.part_of(posts, _POSTS_SHOWN, "post", "user")
     person = F.col("id")
     in_both = spark.range(people.size).where(left.has(person) & right.has(person))
     is_known = people.uniform("known anchor", person) < known
@@ -66,8 +66,11 @@ class _Network:
         """The right network's ids are the left's, shuffled again."""
         return person if self.name == "left" else self.people.user_id(person)
 
-    def part_of(self, table: DataFrame, share: float, *persons: str) -> DataFrame:
-        shown = self.people.uniform(f"shown {self.name}", *map(F.col, table.columns)) < share
-        for column in persons:
-            shown &= self.has(F.col(column))
-        return table.where(shown).withColumns({each: self.account(F.col(each)) for each in persons})
+    def part_of(self, table: DataFrame, share: float, key: str, *persons: str) -> DataFrame:
+        """A `share` of the rows among its own people, drawn by those people and `key`."""
+        draw = self.people.uniform(f"shown {self.name}", *map(F.col, (key, *persons)))
+        # One sum, since Spark would push separate conditions down into the generator's own
+        # expressions, and so work those out several times over.
+        outsiders = sum((~self.has(F.col(each))).cast("int") for each in persons)
+        accounts = {each: self.account(F.col(each)) for each in persons}
+        return table.where(draw + outsiders < share).withColumns(accounts)

@@ -56,7 +56,7 @@ def test_vectors_rebuild_the_ranking_and_show_the_groups(spark, links):
 
 def test_the_command_exports_both_types_of_a_bipartite_graph(spark, tmp_path):
     (tmp_path / "in.csv").write_text("src,dst\nann,1\nbob,1\nbob,2\n")
-    flags = "--src-type user --dst-type item --measure low_rank(2)".split()
+    flags = ["--src-type", "user", "--dst-type", "item", "--measure", "low_rank(2)"]
     main(
         [
             "vectors",
