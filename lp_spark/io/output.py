@@ -24,6 +24,7 @@ from lp_spark.io.staging import (
     move_in,
     not_ours,
     record_text,
+    recover,
     staging_beside,
     written_by_us,
 )
@@ -82,6 +83,7 @@ class _TextFile:
         self._sep = _TEXT_SEPARATORS[_extension(location)]
         self._is_packed = location.lower().endswith(".gz")
         check_destination(spark, place, inputs)
+        recover(place)
         if not overwrite and place.exists() and not self._is_ours():
             raise not_ours(location)
         if not overwrite and self._record.exists() and not written_by_us(self._record):

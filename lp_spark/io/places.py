@@ -67,7 +67,7 @@ class Place(ABC):
 
     @abstractmethod
     def move_to(self, target: Place) -> None:
-        """Rename. A file at the target is replaced."""
+        """Rename to a target that does not exist. Locally, a file may also replace a file."""
 
     @abstractmethod
     def remove(self) -> None:
@@ -165,8 +165,6 @@ class HadoopPlace(Place):
 
     def move_to(self, target: Place) -> None:
         destination = self._hadoop.fs.Path(target.path)
-        if self._system.isFile(destination):
-            self._system.delete(destination, False)
         if not self._system.rename(self._path, destination):
             raise OSError(f"Could not rename {self} to {target}.")
 

@@ -122,8 +122,9 @@ def _set_aside(place: Place) -> Place:
 
 
 def move_in(new: Place, place: Place) -> None:
-    """Put `new` in its place. A folder takes two renames; `recover` mends a crash between them."""
-    if not place.exists() or not (place.is_folder() or new.is_folder()):
+    """Put `new` in its place. Where that takes two renames, `recover` mends a crash between."""
+    is_one_step = isinstance(place, LocalPlace) and not (place.is_folder() or new.is_folder())
+    if is_one_step or not place.exists():
         new.move_to(place)
         return
     previous = _set_aside(place)
