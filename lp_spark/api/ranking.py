@@ -81,6 +81,7 @@ def score_pairs(
     measures: MeasureLike | Sequence[MeasureLike] = "adamic_adar",
     *,
     threshold: float | str | None = None,
+    ordered: bool = False,
     predict_sign: str | None = None,
     max_degree: int | None = None,
     seed: int = 0,
@@ -89,6 +90,7 @@ def score_pairs(
     """Every row and column of `pairs`, with one column of scores per measure.
 
     `threshold` adds `predicted`: 1 where the one measure reaches it. "auto" is a model's own.
+    `ordered` keeps the order of the rows, in one partition.
     """
     chosen = checked_measures(graph, measures, target, predict_sign)
     table = as_table(pairs, "pairs")
@@ -100,9 +102,11 @@ def score_pairs(
     ends = pair_ends(engine, table, graph.end_columns(engine.schema.target.name))
     kept = {f"column_{at}": table.raw(name) for at, name in enumerate(table.columns)}
     rows = table.select(**ends, **kept).checked()
+    rows = rows.withColumn("place", F.monotonically_increasing_id()) if ordered else rows
     ready = prepared(engine, chosen).measures
     cut = None if threshold is None else _threshold(threshold, ready[0])
     scored = pair_jobs.score_pairs(engine, rows, ready)
+    scored = scored.repartition(1).sortWithinPartitions("place") if ordered else scored
     # A text file has no types, so its ids come back as the graph's.
     typed = {ends[role].column: role for role in ends} if table.from_text else {}
     columns = [

@@ -52,6 +52,8 @@ OPTIONS: Groups = {
     ],
     "running": [*RUNNING, MAX_WORK],
 }
+# A CSV that a spreadsheet can open is sorted. A longer one is not worth a single task's sort.
+SORTED_ROWS = 1_048_576
 _MODES = ("top_k", "top_n", "pairs")
 ALTERNATIVES = [_MODES, ("measure", "model")]
 
@@ -67,7 +69,7 @@ def run(job: Job) -> None:
     chosen = [_measures(job, named, target) for target in targets]
     for target, measures, output in zip(targets, chosen, outputs, strict=True):
         note(f"Scored {target or 'links'} by {', '.join(map(str, measures))}")
-        result = _predict(job, measures, target)
+        result = _predict(job, measures, target, ordered=output.is_text)
         with stage(job.spark, "score and write"):
             output.write(result, job.record)
         note(f"Wrote {output.location}")
@@ -85,15 +87,20 @@ def _measures(job: Job, named: list[Measure], target: str | None) -> list[Measur
     return checked_measures(job.graph, measures, target, job["predict_sign"])
 
 
-def _predict(job: Job, measures: list[Measure], target: str | None) -> DataFrame:
+def _predict(job: Job, measures: list[Measure], target: str | None, ordered: bool) -> DataFrame:
     options = {"target": target, **job.given("max_degree", "seed")}
     if job["pairs"]:
-        return score_pairs(job.graph, job["pairs"], measures, threshold=_threshold(job), **options)
+        return score_pairs(
+            job.graph, job["pairs"], measures, threshold=_threshold(job), ordered=ordered, **options
+        )
     options |= job.given("max_work", *(option.name for option in SCOPE))
     if job["top_n"] is not None:
         return top_n(job.graph, measures[0], job["top_n"], **options)
     k = 10 if job["top_k"] is None else job["top_k"]
-    return top_k(job.graph, measures[0], k, fill=job["fill"], **options)
+    ranking = top_k(job.graph, measures[0], k, fill=job["fill"], **options)
+    if ordered and job.graph.engine.census.node_count * k <= SORTED_ROWS:
+        return ranking.repartition(1).sortWithinPartitions("src", "rank")
+    return ranking
 
 
 def _require_one_mode(job: Job, measures: int) -> None:

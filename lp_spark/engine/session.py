@@ -8,16 +8,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import py4j
+import pyspark
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+import lp_spark
 from lp_spark.io import settings_for
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
 EMBEDDED = "spark.lp_spark.embedded"
+# A small young generation, on huge pages, spares the page faults of touching a whole heap.
+_JVM_OPTIONS = "-XX:+UseParallelGC -XX:+UseTransparentHugePages -Xmn400m -XX:MetaspaceSize=256m"
 
 
 def spark_session(
@@ -81,7 +86,9 @@ def _launch_output_held() -> Iterator[None]:
 
 def _embedded_settings() -> dict:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    logging = (Path(__file__).parent / "log4j2.properties").as_uri()
+    embedded = Path(__file__).parent / "embedded"
+    logging = (embedded / "log4j2.properties").as_uri()
+    worker_path = [embedded, *(Path(each.__path__[0]).parent for each in (lp_spark, pyspark, py4j))]
     return {
         EMBEDDED: "true",
         "spark.app.name": "lp-spark",
@@ -89,7 +96,7 @@ def _embedded_settings() -> dict:
         "spark.driver.bindAddress": "127.0.0.1",
         # Python workers live outside the heap, and they hold the graph.
         "spark.driver.memory": f"{max(1024, memory // 4 >> 20)}m",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} -XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} {_JVM_OPTIONS}",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
@@ -97,5 +104,7 @@ def _embedded_settings() -> dict:
         "spark.sql.legacy.parquet.nanosAsLong": "true",  # as pandas writes timestamps
         "spark.sql.inMemoryColumnarStorage.compressed": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.python.daemon.module": "lp_spark_daemon",
+        "spark.executorEnv.PYTHONPATH": os.pathsep.join(map(str, worker_path)),
         "spark.executorEnv.OMP_NUM_THREADS": "1",
     }

@@ -155,9 +155,8 @@ def _blocks(
     if builder.shards == 1:
         blocks = storage.keep(through(chunks.coalesce(1), builder.build_one_shard))
         return blocks, notes_in(blocks)
-    is_table = F.col("part").startswith("table:")
-    ids = shuffle_to_tasks(through(chunks.where(~is_table), builder.route_ids), builder.shards)
-    nodes = storage.keep(through(ids, builder.number_nodes).union(chunks.where(is_table)))
+    ids = shuffle_to_tasks(through(chunks, builder.route_ids), builder.shards)
+    nodes = storage.keep(through(ids, builder.number_nodes))
     notes = notes_in(nodes)
     planner.within("The number of nodes", sum(note.nodes for note in notes), planner.MOST_NODES)
     tasks = min(builder.shards, max(cores, builder.shards // 2))
@@ -181,8 +180,7 @@ class Builder:
 
     def build_one_shard(self, batches: Batches) -> Parcels:
         inbox = parcels.receive(batches)
-        for part in [part for part in inbox if part.startswith("table:")]:
-            yield from parcels.pack(part, pa.concat_tables(inbox[part]))
+        yield from _node_tables(inbox)
         ends = [
             coded
             for part in ("chunk", "listed")
@@ -203,7 +201,10 @@ class Builder:
     def route_ids(self, batches: Batches) -> Parcels:
         for shard in range(self.shards):
             yield from parcels.pack("shard", shard, shard)
-        for _, value in parcels.unpack(batches):
+        for part, value in parcels.unpack(batches):
+            if part.startswith("table:"):
+                yield from parcels.pack(part, value, 0)
+                continue
             for node_type, ids, _ in self._ends(value):
                 ids = ids.cast(self._kind(node_type))
                 owners = shard_of(id_keys(ids, node_type), self.shards)
@@ -213,6 +214,7 @@ class Builder:
     def number_nodes(self, batches: Batches) -> Parcels:
         inbox = parcels.receive(batches)
         (shard,) = set(inbox["shard"])
+        yield from _node_tables(inbox)
         for node_type in self.schema.types:
             ids = self._distinct(node_type, inbox[f"ids:{node_type}"])
             yield from self._node_parcels(node_type, shard, ids)
@@ -269,6 +271,11 @@ class Builder:
     def _node_parcels(self, node_type: str, shard: int, ids: pa.Array) -> Parcels:
         yield from parcels.pack("nodes", (node_type, shard, ids))
         yield from parcels.pack(NOTE, _Numbered(node_type, len(ids)))
+
+
+def _node_tables(inbox: parcels.Inbox) -> Parcels:
+    for part in [part for part in inbox if part.startswith("table:")]:
+        yield from parcels.pack(part, pa.concat_tables(inbox[part]))
 
 
 def _group(owners: np.ndarray, count: int) -> list[np.ndarray]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Indices, Offsets, kernel
+from lp_spark.compiled import Flags, Floats, Indices, Offsets, in_place, kernel
 from lp_spark.graph.arrays import allocate, compress, offsets
 
 if TYPE_CHECKING:
@@ -105,22 +105,23 @@ class Adjacency(NamedTuple):
         return csr_matrix((self.values, self.indices, self.indptr), shape=(self.size, self.size))
 
 
-@kernel
+@in_place
 def weight_at(weights: Floats, entry: int) -> float:
     return weights[entry] if len(weights) else 1.0
 
 
-@kernel
+@in_place
 def position(indptr: Offsets, indices: Indices, row: int, column: int) -> int:
     """The first entry of `row` that holds `column`, or −1."""
-    low, high = indptr[row], indptr[row + 1]
-    while low < high:
-        middle = (low + high) >> 1
-        if indices[middle] < column:
-            low = middle + 1
-        else:
-            high = middle
-    return low if low < indptr[row + 1] and indices[low] == column else -1
+    low, end = indptr[row], indptr[row + 1]
+    if low == end:
+        return -1
+    length = end - low
+    while length > 1:  # written without a branch, which would be mispredicted half the time
+        half = length >> 1
+        low += half * (indices[np.uint64(low + half - 1)] < column)
+        length -= half
+    return low if indices[low] == column else -1
 
 
 @kernel
@@ -154,7 +155,7 @@ def _times(matrix: Adjacency, vector: Floats) -> Floats:
     return product
 
 
-@kernel
+@in_place
 def _merge(left: Adjacency, right: Adjacency, merged: Adjacency) -> int:
     past_all = len(left.indptr)
     count = 0

@@ -45,6 +45,7 @@ class Output:
     ) -> None:
         self.location = os.fspath(location)
         self.is_table = self.location.startswith((catalog.DELTA, catalog.TABLE))
+        self.is_text = _writer_for(self.location) is _TextFile
         self._writer = _writer_for(self.location)(spark, self.location, overwrite, inputs)
 
     def write(self, frame: DataFrame, record: Callable[[], Record] = dict) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from lp_spark.compiled import Floats
 from lp_spark.engine.measure import Measure
-from lp_spark.engine.scorers.chain import Chain, Divide, Divisor, Leg
+from lp_spark.engine.scorers.chain import Chain
+from lp_spark.engine.scorers.multiplying import Divide, Divisor, Leg
 from lp_spark.engine.scorers.ordered import Product
 from lp_spark.errors import InputError
 from lp_spark.graph.adjacency import Adjacency

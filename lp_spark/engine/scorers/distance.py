@@ -4,7 +4,7 @@ import numpy as np
 
 from lp_spark.compiled import Floats, Indices, kernel
 from lp_spark.engine.scorers.base import Scorer
-from lp_spark.engine.scorers.chain import ALL, TINY
+from lp_spark.engine.scorers.multiplying import ALL, TINY
 from lp_spark.engine.scorers.selection import Mask, ScoreRows, keep_best
 from lp_spark.graph.adjacency import Adjacency, weight_at
 from lp_spark.graph.view import LoadedView

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.compiled import Floats
-from lp_spark.engine.scorers.chain import Leg
+from lp_spark.engine.scorers.multiplying import Leg
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.schema import Path
 from lp_spark.graph.view import LoadedView

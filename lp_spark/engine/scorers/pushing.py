@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Floats, Indices, Offsets, kernel
-from lp_spark.engine.scorers.chain import ALL, TINY
+from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel
+from lp_spark.engine.scorers.multiplying import ALL, TINY
 from lp_spark.engine.scorers.selection import Mask, ScoreRows, keep_best
 from lp_spark.engine.scorers.spreading import Walk
 from lp_spark.graph.adjacency import Adjacency, weight_at
@@ -142,7 +142,7 @@ def _walk_from(end: End, pair: int) -> int:
     return _settle(end.walk, end.pushed, count, end.thresholds[pair])
 
 
-@kernel
+@in_place
 def _unplaced(pushed: Pushed, count: int, future: Floats) -> float:
     state, total = pushed.state, 0.0
     for node in pushed.reached[:count]:
@@ -150,7 +150,7 @@ def _unplaced(pushed: Pushed, count: int, future: Floats) -> float:
     return total
 
 
-@kernel
+@in_place
 def _estimate(
     pushed: Pushed, count: int, remainder: Remainder, factor: float, scores: Floats
 ) -> float:
@@ -162,7 +162,7 @@ def _estimate(
     return unplaced
 
 
-@kernel
+@in_place
 def _arriving(inward: Adjacency, state: Floats, node: int) -> float:
     indptr, indices, weights = inward
     total = 0.0
@@ -171,7 +171,7 @@ def _arriving(inward: Adjacency, state: Floats, node: int) -> float:
     return total
 
 
-@kernel
+@in_place
 def _begin(walk: Walk, pushed: Pushed, source: int, nodes: Indices, mass: Floats) -> int:
     """Start from the mass that has been expanded so far. Returns how many nodes it reaches."""
     state, expanded, reached, _ = pushed
@@ -190,7 +190,7 @@ def _begin(walk: Walk, pushed: Pushed, source: int, nodes: Indices, mass: Floats
     return count
 
 
-@kernel
+@in_place
 def _settle(walk: Walk, pushed: Pushed, count: int, threshold: float) -> int:
     """Expand every residual that is over the threshold, until none is."""
     state, _, reached, queue = pushed
@@ -204,7 +204,7 @@ def _settle(walk: Walk, pushed: Pushed, count: int, threshold: float) -> int:
     return count
 
 
-@kernel
+@in_place
 def _expand(
     walk: Walk, pushed: Pushed, node: int, threshold: float, count: int, queued: int
 ) -> tuple[int, int]:
@@ -214,7 +214,7 @@ def _expand(
     return _send(walk, pushed, node, moving, threshold, count, queued)
 
 
-@kernel
+@in_place
 def _send(
     walk: Walk, pushed: Pushed, node: int, mass: float, threshold: float, count: int, queued: int
 ) -> tuple[int, int]:
@@ -234,7 +234,7 @@ def _send(
     return count, queued
 
 
-@kernel
+@in_place
 def _clear(pushed: Pushed, count: int) -> None:
     for node in pushed.reached[:count]:
         pushed.state[node, RESIDUAL] = pushed.expanded[node] = 0

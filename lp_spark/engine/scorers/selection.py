@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Indices, Offsets, kernel
+from lp_spark.compiled import Flags, Floats, Indices, Offsets, in_place, kernel
 from lp_spark.graph.adjacency import Adjacency, position
 from lp_spark.graph.arrays import offsets
 from lp_spark.graph.view import LoadedView
@@ -106,18 +106,18 @@ def level(score: Floats) -> Floats:
     return spread - (spread - score)
 
 
-@kernel
+@in_place
 def is_eligible(mask: Mask, src: int, dst: int) -> bool:
     return (
         mask.allowed[dst]
         and src != dst
-        and mask.groups[src] == mask.groups[dst] != NO_GROUP
         and position(mask.known.indptr, mask.known.indices, src, dst) < 0
+        and mask.groups[src] == mask.groups[dst] != NO_GROUP
         and position(mask.excluded.indptr, mask.excluded.indices, src, dst) < 0
     )
 
 
-@kernel
+@in_place
 def keep_best(
     source: int,
     nodes: Indices,
@@ -129,13 +129,30 @@ def keep_best(
     best_scores: Floats,
 ) -> int:
     """Write one source's k best, best first, and return how many. Ties go to the lower number."""
-    top = count = np.int64(0)  # a literal would have numba compile each helper twice
-    least, least_node = floor, -1
+    count = offer(source, nodes, scores, k, floor, mask, best_nodes, best_scores, np.int64(0))
+    return sort_best(best_nodes, best_scores, count, k)
+
+
+@in_place
+def offer(
+    source: int,
+    nodes: Indices,
+    scores: Floats,
+    k: int,
+    floor: float,
+    mask: Mask,
+    best_nodes: Indices,
+    best_scores: Floats,
+    count: int,
+) -> int:
+    """Add candidates to the `count` best so far. Once there are k, the worst comes first."""
+    least, least_node = (
+        (level(best_scores[0]), best_nodes[0]) if count == k else (floor, np.int32(-1))
+    )
     for at in range(len(nodes)):
         rounded, node = level(scores[at]), nodes[at]
-        if not ((rounded > least) | ((rounded == least) & (node < least_node))):
-            continue
-        if not is_eligible(mask, source, node):
+        better = (rounded > least) | ((rounded == least) & (node < least_node))
+        if not (better and is_eligible(mask, source, node)):
             continue
         if count < k:
             best_nodes[count], best_scores[count] = node, scores[at]
@@ -144,27 +161,33 @@ def keep_best(
                 continue
             _heapify(best_nodes, best_scores, count)
         else:
-            _sift(best_nodes, best_scores, top, count, node, scores[at])
+            _sift(best_nodes, best_scores, np.int64(0), count, node, scores[at])
         least, least_node = level(best_scores[0]), best_nodes[0]
-    if count < k:
-        _heapify(best_nodes, best_scores, count)
-    for end in range(count - 1, 0, -1):
-        node, score = best_nodes[end], best_scores[end]
-        best_nodes[end], best_scores[end] = best_nodes[0], best_scores[0]
-        _sift(best_nodes, best_scores, top, end, node, score)
-    for at in range(1, count):  # ties show as equal, so scores never rise down a list
-        if level(best_scores[at]) == level(best_scores[at - 1]):
-            best_scores[at] = best_scores[at - 1]
     return count
 
 
-@kernel
+@in_place
+def sort_best(nodes: Indices, scores: Floats, count: int, k: int) -> int:
+    """Put what `offer` kept in order, best first."""
+    if count < k:
+        _heapify(nodes, scores, count)
+    for end in range(count - 1, 0, -1):
+        node, score = nodes[end], scores[end]
+        nodes[end], scores[end] = nodes[0], scores[0]
+        _sift(nodes, scores, np.int64(0), end, node, score)
+    for at in range(1, count):  # ties show as equal, so scores never rise down a list
+        if level(scores[at]) == level(scores[at - 1]):
+            scores[at] = scores[at - 1]
+    return count
+
+
+@in_place
 def _is_worse(score: float, node: int, other_score: float, other_node: int) -> bool:
     rounded, other = level(score), level(other_score)
     return (rounded < other) | ((rounded == other) & (node > other_node))
 
 
-@kernel
+@in_place
 def _sift(nodes: Indices, scores: Floats, at: int, count: int, node: int, score: float) -> None:
     """Place an entry at or below `at`, in a heap that has the worst on top."""
     while 2 * at + 1 < count:
@@ -179,13 +202,13 @@ def _sift(nodes: Indices, scores: Floats, at: int, count: int, node: int, score:
     nodes[at], scores[at] = node, score
 
 
-@kernel
+@in_place
 def _heapify(nodes: Indices, scores: Floats, count: int) -> None:
     for at in range(count // 2 - 1, -1, -1):
         _sift(nodes, scores, at, count, nodes[at], scores[at])
 
 
-@kernel
+@in_place
 def _keep_each_best(rows: ScoreRows, k: int, floor: float, mask: Mask, best: ScoreRows) -> None:
     for row, source in enumerate(rows.sources):
         start, end, at = rows.indptr[row], rows.indptr[row + 1], best.indptr[row]

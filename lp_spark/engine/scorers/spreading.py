@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.compiled import Floats, Indices, Offsets, kernel
-from lp_spark.engine.scorers.chain import Frontier, Leg, advance
+from lp_spark.engine.scorers.multiplying import Frontier, Leg, advance
 from lp_spark.engine.scorers.selection import ScoreRows
 from lp_spark.graph.adjacency import Adjacency, weight_at
 

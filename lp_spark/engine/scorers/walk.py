@@ -8,8 +8,8 @@ import numpy as np
 from lp_spark.compiled import Floats, Indices
 from lp_spark.engine.scorers import pushing, spreading
 from lp_spark.engine.scorers.base import Scorer
-from lp_spark.engine.scorers.chain import ALL
 from lp_spark.engine.scorers.distance import search_both_ways
+from lp_spark.engine.scorers.multiplying import ALL
 from lp_spark.engine.scorers.pushing import Pushed, Remainder
 from lp_spark.engine.scorers.selection import Mask, ScoreRows
 from lp_spark.engine.scorers.spreading import COLUMNS, Walk, sum_series

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.compiled import Flags, Floats, Indices, Offsets
-from lp_spark.engine.scorers.chain import Chain, Divide, Divisor, Leg
+from lp_spark.engine.scorers.chain import Chain
+from lp_spark.engine.scorers.multiplying import Divide, Divisor, Leg
 from lp_spark.engine.scorers.selection import Mask
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.arrays import offsets
@@ -83,9 +84,10 @@ class Rivals(NamedTuple):
 
 def propose(networks: Networks, channel: Channel, matches: Adjacency, free: Flags) -> Pairs:
     """For each `free` account, those of the other network that share most matched neighbours."""
-    left, right = free & networks.is_left, free & networks.is_right
-    forward = _nearest(networks.view, channel.left, channel.right, matches, left, right)
-    backward = _nearest(networks.view, channel.right, channel.left, matches, right, left)
+    view, ends = networks.view, (free & networks.is_left, free & networks.is_right)
+    forward, backward = channel.from_both_ends(
+        lambda end, own, other: _nearest(view, own, other, matches, ends[end], ends[1 - end])
+    )
     return Pairs.union(
         Pairs(forward.sources, forward.indices), Pairs(backward.indices, backward.sources)
     )

@@ -1,0 +1,23 @@
+"""Starts the embedded session's Python workers. It is no part of the package, so that it runs
+before pyspark is imported.
+
+Spark puts its own zip files and a jar first on the path, and has each task read their directories
+again, which takes longer than a small task does. The installed pyspark is the same code.
+"""
+
+import gc
+import importlib
+import sys
+
+if __name__ == "__main__":
+    archives = [entry for entry in sys.path if entry.endswith((".zip", ".jar"))]
+    sys.path[:] = [entry for entry in sys.path if entry not in archives]
+    for entry in archives:
+        sys.path_importer_cache.pop(entry, None)
+    # Forked workers share what is imported here, and no collection between tasks walks it.
+    for module in ("pandas", "pyarrow.compute", "lp_spark"):
+        importlib.import_module(module)
+    daemon = importlib.import_module("pyspark.daemon")
+    importlib.import_module("lp_spark.compiled").load_compiler()
+    gc.freeze()
+    daemon.manager()
