@@ -1,4 +1,4 @@
-"""Write two generated networks to out/aligned, where conf/align.toml and conf/transfer.toml read."""
+"""Write the two networks that conf/align.toml and conf/transfer.toml read, to out/aligned."""
 
 import lp_spark as lp
 from lp_spark.io import FolderOutput

@@ -63,8 +63,9 @@ class _Network:
         return self.people.uniform("member", person).between(self.low, self.high)
 
     def account(self, person: Column) -> Column:
-        """The right network's ids are the left's, shuffled again."""
-        return person if self.name == "left" else self.people.user_id(person)
+        """Numbers on the left, and handles on the right."""
+        handle = F.format_string("@%016x", F.xxhash64(F.lit(self.people.seed), person))
+        return person if self.name == "left" else handle
 
     def part_of(self, table: DataFrame, share: float, key: str, *persons: str) -> DataFrame:
         """A `share` of the rows among its own people, drawn by those people and `key`."""

@@ -9,7 +9,7 @@ def pairs(src, dst):
     return set(map(frozenset, zip(src, dst, strict=True)))
 
 
-def test_the_networks_agree_through_the_anchors_and_not_through_ids(spark):
+def test_the_networks_agree_through_the_anchors(spark):
     tables = aligned_networks(spark, 2_000, overlap=0.6, known=0.25)
     left, right, known, rest = (
         tables[name].toPandas()
@@ -25,7 +25,6 @@ def test_the_networks_agree_through_the_anchors_and_not_through_ids(spark):
     assert (len(known), len(anchors), len(left)) == pytest.approx((300, 1_200, 20_000), rel=0.15)
     repeated = pairs(partner[inside.src], partner[inside.dst]) & there
     assert len(repeated) / len(inside) == pytest.approx(0.7, abs=0.03)
-    assert len(pairs(left.src, left.dst) & there) < 0.02 * len(left)
 
 
 def test_an_overlap_that_is_no_share_is_refused(spark):

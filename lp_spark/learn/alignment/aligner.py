@@ -16,7 +16,7 @@ from lp_spark.graph.schema import Schema
 from lp_spark.graph.view import LoadedView
 from lp_spark.learn.alignment.anchors import check_networks, known_anchors
 from lp_spark.learn.alignment.candidates import Pairs
-from lp_spark.learn.alignment.competition import chance
+from lp_spark.learn.alignment.competition import Competition, chance
 from lp_spark.learn.alignment.evidence import describe, starting_weights
 from lp_spark.learn.alignment.feedback import MOST_ROUNDS, Feedback
 from lp_spark.learn.alignment.networks import Networks
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _REHEARSAL = "rehearse alignment"
 _UNCHECKED_DOUBT = 3.0  # feedback makes beliefs too sure, and without anchors nothing measures it
+_MOST_RAISE = 1.0  # in log-odds: a classifier that saw few mistakes must not promote the hopeless
 _UNCALIBRATED = (
     "Too few anchors were found again when hidden to train on, so the scores are the model's "
     "unchecked beliefs. Give more anchors, or check a sample of the matches."
@@ -40,6 +41,20 @@ class Lessons:
 
     weights: tuple[Floats, ...] = ()
     classifier: "Predictor | None" = None
+
+    def judge(self, networks: Networks, pairs: Pairs, competition: Competition) -> Floats:
+        """The probability that each pair is one person."""
+        beliefs = competition.log_odds
+        if self.classifier is None:
+            likely = chance(np.minimum(beliefs, beliefs / _UNCHECKED_DOUBT))
+        else:
+            features = describe(networks, pairs, beliefs, competition.affinity)
+            likely = np.minimum(
+                self.classifier.probability(features), chance(beliefs + _MOST_RAISE)
+            )
+        # An account has one partner at most, so its candidates' chances cannot add up to more.
+        left, right = (np.bincount(end, likely)[end] for end in pairs)
+        return likely / np.maximum(np.maximum(left, right), 1)
 
 
 @dataclass(frozen=True)
@@ -91,14 +106,9 @@ class Aligner(Measure):
             feedback.believe(pairs, competition)
             if feedback.settled and not lessons.weights:
                 break
-        if lessons.classifier is None:
-            likely = chance(
-                np.minimum(competition.log_odds, competition.log_odds / _UNCHECKED_DOUBT)
-            )
-        else:
-            features = describe(networks, pairs, competition.log_odds, competition.affinity)
-            likely = lessons.classifier.probability(features)
-        scores = Adjacency.from_pairs(view.size, *pairs, _exclusive(pairs, likely))
+        scores = Adjacency.from_pairs(
+            view.size, *pairs, lessons.judge(networks, pairs, competition)
+        )
         scorer = partial(Matches, scores=scores, selection=self.selection)
         left, right = ((feedback.free & own).sum() for own in (networks.is_left, networks.is_right))
         line = f"Scored {pairs.total:,} pairs of the {left:,} left and {right:,} right accounts"
@@ -127,9 +137,3 @@ def study(view: LoadedView) -> "tuple[Lessons, Sample | None, list[str]]":
         f"the other left accounts and {1 - overlaps[1]:.0%} of the right ones having no partner."
     )
     return lessons, sample, [line]
-
-
-def _exclusive(pairs: Pairs, likely: Floats) -> Floats:
-    """An account has one partner at most, so its candidates' chances cannot add up to more."""
-    left, right = (np.bincount(end, likely)[end] for end in pairs)
-    return likely / np.maximum(np.maximum(left, right), 1)

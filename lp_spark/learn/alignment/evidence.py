@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Floats, Indices, kernel
+from lp_spark.compiled import Floats, kernel
 from lp_spark.graph.adjacency import Adjacency, weight_at
 from lp_spark.learn.alignment.candidates import Pairs, Rivals
 from lp_spark.learn.alignment.networks import Channel, Networks, Side
@@ -71,19 +71,16 @@ class Evidence:
         if channel.of_values:
             matches = self._networks.same_values
 
-        def seen_from(end: int, own: Side, other: Side, entries: Indices) -> _Agreement:
+        def seen_from(end: int, own: Side, other: Side) -> _Agreement:
             scarcity = 1 / np.maximum(other.outward.degrees, 1)
             by_entry, by_account = _agree(
                 own.inward, other.inward, scarcity, matches, rivals, repeated[end]
             )
-            gain, shared = by_entry[entries].T
+            gain, shared = by_entry[rivals.at_right if end else rivals.at_left].T
             cost, matched = by_account[pairs[end]].T
             return _Agreement(gain, cost, shared, matched)
 
-        return (
-            seen_from(0, channel.left, channel.right, rivals.at_left),
-            seen_from(1, channel.right, channel.left, rivals.at_right),
-        )
+        return channel.from_both_ends(seen_from)
 
 
 def starting_weights(networks: Networks) -> Floats:

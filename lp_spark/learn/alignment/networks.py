@@ -1,10 +1,11 @@
 """Two networks within one typed graph, as the channels through which their accounts compare."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from lp_spark.compiled import Flags, Indices
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.schema import Path, RelationSchema, Schema, Step
 from lp_spark.graph.view import LoadedView
+
+Value = TypeVar("Value")
 
 MOST_VALUES = 100
 """Of each type, an account is compared on this many of its most telling values."""
@@ -32,6 +35,13 @@ class Channel(NamedTuple):
     right: Side
     of_values: bool = False
     """It leads to places, words and the like, which are the same nodes for both networks."""
+
+    def from_both_ends(self, work: Callable[[int, Side, Side], Value]) -> tuple[Value, Value]:
+        """`work(end, own, other)` for the left (0) and the right (1), side by side: an alignment
+        is its job's only task, and kernels release the interpreter's lock."""
+        with ThreadPoolExecutor(1) as beside:
+            from_right = beside.submit(work, 1, self.right, self.left)
+            return work(0, self.left, self.right), from_right.result()
 
 
 @dataclass(frozen=True, eq=False)
