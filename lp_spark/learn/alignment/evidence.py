@@ -91,7 +91,7 @@ def starting_weights(networks: Networks) -> Floats:
 
 def describe(networks: Networks, pairs: Pairs, log_odds: Floats, affinity: Floats) -> np.ndarray:
     """The classifier's inputs: the last belief, what rivals took from it, and how much is known."""
-    known = np.log1p(sum(side.outward.degrees for each in networks.channels for side in each[:2]))
+    known = np.log1p(networks.degrees)
     belief = np.where(log_odds > 0, _SURE * np.tanh(log_odds / _SURE), log_odds)
     rivalry = np.minimum(affinity - log_odds, _SURE)
     return np.column_stack([belief, rivalry, known[pairs.left] + known[pairs.right]])

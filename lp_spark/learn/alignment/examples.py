@@ -54,7 +54,7 @@ def _versions(networks: Networks, fold: Fold, of_network: Flags) -> tuple[_Rows,
     hidden, as_is = np.append(*fold.hidden), competition.log_odds[rivals.pair]
 
     def sureness(entries: Offsets, log_odds: Floats) -> Floats:
-        return np.bincount(accounts[entries], chance(log_odds) ** 2, view.size)
+        return np.bincount(accounts[entries], chance(log_odds) ** 2, view.size).astype(float)
 
     def rows(entries: Offsets, log_odds: Floats) -> _Rows:
         numbers = rivals.pair[entries]

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Indices
+from lp_spark.compiled import Flags, Indices, Offsets
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.schema import Path, RelationSchema, Schema, Step
 from lp_spark.graph.view import LoadedView
@@ -87,6 +87,11 @@ class Networks:
         return [followed, followers, *self._by_value_type]
 
     @cached_property
+    def degrees(self) -> Offsets:
+        """How many neighbours and values each account has, over all channels."""
+        return np.sum([c.left.outward.degrees + c.right.outward.degrees for c in self.channels], 0)
+
+    @cached_property
     def same_values(self) -> Adjacency:
         """Each value is its own match."""
         values = np.flatnonzero(~(self.is_left | self.is_right)).astype(np.int32)
@@ -120,7 +125,9 @@ class Networks:
         """How often each account reaches each value."""
 
         def rows(step: Step) -> Adjacency:
-            return self.view.adjacency(*step)._replace(weights=self.view.entries(*step).rows * 1.0)
+            return self.view.adjacency(*step)._replace(
+                weights=self.view.entries(*step).rows.astype(float)
+            )
 
         products = (
             reduce(lambda a, b: a @ b, (rows(s).to_scipy() for s in path)) for path in paths

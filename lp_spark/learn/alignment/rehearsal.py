@@ -4,12 +4,13 @@ A hidden anchor stays hidden through every round, so nothing in its features com
 not even by way of the matches that it would have helped its neighbours to.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Offsets
+from lp_spark.compiled import Flags, Floats, Indices
 from lp_spark.graph.hashing import salted
 from lp_spark.learn.alignment.candidates import Pairs
 from lp_spark.learn.alignment.competition import Competition
@@ -21,8 +22,8 @@ LEAST_ANCHORS = 20
 """With fewer there is too little to learn from."""
 
 _FOLDS = 5
-_ENOUGH_HIDDEN, _MOST_HIDDEN = 200, 2_000
-_LINKS_IN_ALL_FOLDS = 2_000_000
+_LEAST_HIDDEN, _ENOUGH_HIDDEN, _MOST_HIDDEN = 60, 600, 2_000
+_LINKS_IN_ALL_FOLDS = 1_200_000
 _PULL_TO_START, _PULL_TO_LAST = 5.0, 1.0
 _NEWTON_STEPS = 12
 
@@ -58,7 +59,7 @@ class _Choices(NamedTuple):
 
     slopes: np.ndarray
     offset: Floats
-    account: Offsets
+    account: Indices
     right: Flags
 
 
@@ -83,9 +84,10 @@ def _hidden_anchors(networks: Networks, anchors: Pairs) -> list[Flags]:
     view = networks.view
     place = np.argsort(np.argsort(salted(view.pair_keys(*anchors), view.seed, "hidden anchors")))
     each = min(anchors.total // _FOLDS, _MOST_HIDDEN)
-    links = sum(len(side.outward.indices) for each in networks.channels for side in each[:2])
-    count = min(_FOLDS, round(_ENOUGH_HIDDEN / each), _LINKS_IN_ALL_FOLDS // (links + 1))
-    return [place // each == fold for fold in range(max(count, 1))]
+    links = int(networks.degrees.sum())
+    wanted = min(round(_ENOUGH_HIDDEN / each), _LINKS_IN_ALL_FOLDS // links)
+    count = min(max(wanted, math.ceil(_LEAST_HIDDEN / each)), _FOLDS)
+    return [place // each == fold for fold in range(count)]
 
 
 def _choices(fold: Fold, weights: Floats) -> _Choices:

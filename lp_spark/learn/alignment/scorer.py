@@ -40,7 +40,7 @@ class Matches(Scorer):
         return _rows_of(self.scores, sources)
 
     def row_sizes(self, sources: Indices) -> Floats:
-        return self.scores.degrees[sources] + 1.0
+        return self.scores.degrees[sources].astype(float) + 1
 
     def top(self, sources: Indices, k: int, mask: Mask, floor: float = -np.inf) -> ScoreRows:
         served, _ = self._serve(mask)
@@ -110,7 +110,7 @@ def _in_common(
 ) -> tuple[Indices, Indices]:
     """Pairs by position, each with the few rarest nodes of `src` whose partner `dst` has."""
     own = _rows_of(channel.left.outward, src)
-    pair = np.repeat(np.arange(len(src)), np.diff(own.indptr))
+    pair = np.repeat(np.arange(len(src), dtype=np.int32), np.diff(own.indptr))
     shared = channel.right.outward.contains(dst[pair], partner[own.dst])
     pair, node = pair[shared], own.dst[shared]
     order = np.lexsort(
