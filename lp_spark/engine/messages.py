@@ -45,8 +45,8 @@ class Post:
         from graphframes.lib import AggregateMessages
 
         inboxes = GraphFrame(ids, edges).aggregateMessages(
-            F.collect_list(AggregateMessages.msg).alias("inbox"),
-            sendToDst=AggregateMessages.edge["message"],
+            [F.collect_list(AggregateMessages.msg).alias("inbox")],
+            sendToDst=[AggregateMessages.edge["message"]],
         )
         try:
             yield _readdressed(inboxes.select("id", F.explode("inbox").alias("message")))

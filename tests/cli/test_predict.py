@@ -1,0 +1,102 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from lp_spark.cli.main import main
+
+
+@pytest.fixture
+def run(spark, tmp_path, monkeypatch, capsys):
+    """Runs a command on files given as keywords, and returns its status and what it printed."""
+
+    def run(command, **files):
+        for name, text in files.items():
+            (tmp_path / name.replace("_", ".")).write_text(text, "utf-8")
+        try:
+            main([word.replace("@", f"{tmp_path}/") for word in command.split()])
+        except SystemExit as stop:
+            return stop.code, capsys.readouterr().err
+        return 0, "".join(capsys.readouterr())
+
+    return run
+
+
+def rows(file):
+    return list(csv.DictReader(Path(file).read_text("utf-8").splitlines()))
+
+
+def test_text_ids_come_back_as_they_came_in(run, tmp_path):
+    edges = "src,dst,note\n007,7,x\n7,NA,x\nNA,null,x\nnull,Zoë,x\nZoë,Zoë,x\n7,007,x\n"
+    status, summary = run("predict --edges @e.csv --output @out.csv", e_csv=edges)
+    assert status == 0
+    assert {row["src"] for row in rows(tmp_path / "out.csv")} == {"007", "7", "NA", "null", "Zoë"}
+    for line in (
+        "4 undirected links",
+        "unused: note",
+        "1 self-loop",
+        "1 repeated row",
+        "5 nodes",
+        "6 suggestions",
+    ):
+        assert line in summary
+    record = json.loads(next(tmp_path.glob("out.csv*json")).read_text())
+    assert record["counts"]["relations"]["link"]["links"] == 4
+
+
+def test_pairs_keep_their_rows_and_order(run, tmp_path):
+    pairs = "src,dst,who\n" + "".join(f"{node},3,n{node}\n" for node in (1, 99, 2, 4, 1, 98))
+    command = "predict --edges @e.csv --pairs @p.csv --measure common_neighbors --threshold 1 --output @out.csv"
+    _, summary = run(command, e_csv="1 2\n2 3\n2 4\n", p_csv=pairs)
+    found = [(row["who"], row["predicted"]) for row in rows(tmp_path / "out.csv")]
+    assert found == [("n1", "1"), ("n99", "0"), ("n2", "0"), ("n4", "1"), ("n1", "1"), ("n98", "0")]
+    assert "2 name a node that is not in the graph" in summary
+
+
+def test_flags_win_over_a_config_and_its_sections_over_shared_keys(run, tmp_path):
+    config = 'edges = "e.csv"\noutput = "no.csv"\ntop_k = 2\n[predict]\noutput = "out.csv"\n'
+    assert run("predict --config @c.toml --top-n 1", c_toml=config, e_csv="1,2\n2,3\n2,4\n")[0] == 0
+    assert len(rows(tmp_path / "out.csv")) == 1
+
+
+def test_a_symmetric_matrix_has_both_directions(run, tmp_path):
+    matrix = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 2\n"
+    run("predict --edges @m.mtx --directed --measure jaccard(path) --output @out.csv", m_mtx=matrix)
+    assert sorted(row["src"] + row["dst"] for row in rows(tmp_path / "out.csv")) == ["13", "31"]
+
+
+def test_inspect_names_the_hub(run):
+    star = "src,dst\n" + "".join(f"hub,{leaf}\n{leaf},x{leaf}\n" for leaf in range(100))
+    _, printed = run("inspect --edges @e.csv --max-work 5000", e_csv=star)
+    assert "hub (100)" in printed
+    assert "10,400 steps" in printed
+    assert "--max-degree 50" in printed
+
+
+@pytest.mark.parametrize(
+    ("flags", "content", "message"),
+    [
+        ("--edges @gone.csv", "", "gone.csv"),
+        ("--edges @e.csv --weight size", "src,dst,w\n1,2,3\n", "no column 'size'"),
+        ("--edges @e.csv", "src,dst\n", "no rows"),
+        ("--edges @e.csv", "src,dst\n1,2\n3,\n", "line 3"),
+        ("--edges @e.csv", "src,dst\n1,2\n2,3\n3,4,5\n4,5\n", "line 4"),
+        ("--edges @e.csv --weight w", "src,dst,w\n1,2,1\n2,3,lots\n", "'lots'"),
+        ("--edges @e.csv --weight w", "src,dst,w\n1,2,-1\n", "--sign"),
+        ("--edges @e.csv", "src,dst\n1,1\n", "Every row links a node to itself"),
+        ("--edges @e.csv --top-k 2 --top-n 3", "1,2\n", "only one of"),
+        ("--edges @e.csv --top-k many", "1,2\n", "--top-k"),
+        ("--config @e.csv", "topk = 3\n", "Did you mean 'top_k'"),
+        ("--config @e.csv", "top_k = 'few'\n", "top_k must be a whole number"),
+        ("", "", "predict needs --edges"),
+    ],
+)
+def test_bad_input_gets_one_message_and_spares_earlier_output(
+    run, tmp_path, flags, content, message
+):
+    earlier = "src,dst,score,rank\n1,3,1.0,1\n"
+    status, printed = run(f"predict {flags} --output @out.csv", e_csv=content, out_csv=earlier)
+    assert (status, printed.count("\n")) == (2, 1)
+    assert message in printed
+    assert (tmp_path / "out.csv").read_text() == earlier
