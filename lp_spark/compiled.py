@@ -16,6 +16,9 @@ Offsets = NDArray[np.int64]
 Keys = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
 
+# Passed to another kernel, a bare 0 is a literal, for which numba would compile that kernel again.
+whole = cast(Callable[[Any], int], np.int64)
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -38,8 +41,7 @@ def _compiled(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """In a kernel, start loading `array[index]` into the cache. Any index is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -52,6 +54,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, numba.int64), emit
+
+
+prefetch: Callable[[NDArray[Any], int], None] = cast(Any, intrinsic(_prefetch))
 
 
 def load_compiler() -> None:

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A fault in the input or the options. The message gives the cause, the place and the remedy."""
+    """A fault in the input or the options. The message gives its cause, place and remedy."""
 
 
 def unknown(what: str, given: str, known: Iterable[str]) -> InputError:

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from lp_spark.engine import parcels
+from lp_spark.engine.building import Builder
 from lp_spark.engine.join import load_view
-from lp_spark.engine.shards import Builder
 from lp_spark.graph.chunks import Chunk, Coded
 from lp_spark.graph.nodes import TEXT
 from lp_spark.graph.schema import RelationSchema, Schema
@@ -27,9 +27,11 @@ def typed_view(relations, *targets):
             for role in ("weight", "time", "sign")
             if (values := given.pop(role, None)) is not None
         }
-        flags = dict(
-            weighted="weight" in columns, timed="time" in columns, signed="sign" in columns
-        )
+        flags = {
+            "weighted": "weight" in columns,
+            "timed": "time" in columns,
+            "signed": "sign" in columns,
+        }
         schema = schemas[name] = RelationSchema(name, **flags, **given)
         ends = edges.T if isinstance(edges, np.ndarray) else zip(*edges, strict=True)
         src, dst = (

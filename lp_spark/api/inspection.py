@@ -75,7 +75,7 @@ def _forecast(view: LoadedView, measure: Measure, limit: float, cores: int) -> I
 
 def _memory(view: LoadedView) -> str:
     links = sum(
-        array.nbytes
+        np.asarray(array).nbytes
         for rows in view.stored.values()
         for array in (rows.indptr, rows.indices, *rows.columns.values())
     )

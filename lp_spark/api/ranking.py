@@ -27,9 +27,7 @@ from lp_spark.measures.parameters import require_choice, require_range
 from lp_spark.measures.spelling import MeasureLike, as_measure
 
 
-class RankingOptions(TypedDict, total=False):
-    sources: TableLike | None
-    """The ids to predict for."""
+class _CommonOptions(TypedDict, total=False):
     targets: TableLike | None
     """The ids that may be suggested."""
     exclude: TableLike | None
@@ -46,6 +44,11 @@ class RankingOptions(TypedDict, total=False):
     """The relation to predict, if not the graph's first target."""
 
 
+class RankingOptions(_CommonOptions, total=False):
+    sources: TableLike | None
+    """The ids to predict for."""
+
+
 def top_k(
     graph: Graph,
     measure: MeasureLike = "adamic_adar",
@@ -53,13 +56,13 @@ def top_k(
     sources: TableLike | None = None,
     *,
     fill: str | None = None,
-    **options: Unpack[RankingOptions],  # type: ignore[misc]
+    **options: Unpack[_CommonOptions],
 ) -> DataFrame:
     """Each source's k likeliest new links, as `src, dst, score, rank`."""
     k = planner.within("k", k, planner.MOST_PER_SOURCE, "For the best pairs overall, use top_n.")
     if fill is not None:
         require_choice("a ranking", "fill", fill, ["popular"])
-    plan, ranking = _plan(graph, measure, {**options, "sources": sources})
+    plan, ranking = _plan(graph, measure, RankingOptions(**options, sources=sources))
     return ranking_jobs.top_k(plan, k, replace(ranking, fill=fill is not None))
 
 

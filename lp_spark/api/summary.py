@@ -11,12 +11,13 @@ def cleaning_notes(readers: Mapping[str, RelationReader], census: Census) -> Ite
     """Lines for the run summary. A relation that cleaning leaves empty is an error."""
     for name, reader in readers.items():
         counts, schema = census.relations[name], reader.schema
-        if not counts.links:
+        if not counts.links and not schema.anchor:
             raise InputError(f"{reader.table.name} has no links. {_why_empty(counts)}")
         kind = "directed" if schema.directed else "undirected"
         kind = f"{schema.src_type}-{schema.dst_type}" if schema.bipartite else kind
         label = f"{name}: " if len(readers) > 1 else ""
-        yield f"{label}{counts.rows:,} rows of {reader.table.name} gave {counts.links:,} {kind} links"
+        read = f"{_many(counts.rows, 'row')} of {reader.table.name}"
+        yield f"{label}{read} gave {_many(counts.links, kind + ' link')}"
         yield from (f"  {label}{line}" for line in (*reader.notes, *_changes(reader, counts)))
     nodes = ", ".join(
         f"{count:,} {'' if kind == 'node' else kind + ' '}nodes"

@@ -15,6 +15,7 @@ from pyspark.sql.types import DataType, StructType
 
 from lp_spark.compiled import Indices
 from lp_spark.engine import parcels, planner
+from lp_spark.engine.building import load_nodes
 from lp_spark.engine.routing import (
     ERROR,
     NOTE,
@@ -24,7 +25,6 @@ from lp_spark.engine.routing import (
     through,
     together,
 )
-from lp_spark.engine.shards import load_nodes
 from lp_spark.engine.stages import stage
 from lp_spark.engine.storage import Storage
 from lp_spark.errors import InputError
@@ -169,7 +169,8 @@ def load_view(schema: Schema, inbox: parcels.Inbox, empties: Mapping[str, pa.Tab
     blocks = defaultdict(list)
     for step, block in inbox.pop("block"):
         blocks[step].append(block)
-    stored = {step: Rows.assemble(nodes.size, blocks.pop(step)) for step in sorted(blocks)}
+    steps = sorted({step for node_type in schema.types for step in schema.steps_from(node_type)})
+    stored = {step: Rows.assemble(nodes.size, blocks.pop(step, [])) for step in steps}
     arrived = {part: pa.concat_tables(inbox[part]) for part in inbox if part.startswith("table:")}
     tables = {part.removeprefix("table:"): each for part, each in {**empties, **arrived}.items()}
     return LoadedView(schema, nodes, stored, tables)

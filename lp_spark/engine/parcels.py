@@ -8,6 +8,7 @@ import pickle
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[str, Any]]:
         cuts, data = _slices(batch.column("data"))
         continues = (keys[1:] == keys[:-1]) & (starts[1:] == starts[:-1] + np.diff(cuts)[:-1])
         runs = [0, *(np.flatnonzero(~continues) + 1), len(keys)] if len(keys) else []
-        for first, end in zip(runs, runs[1:], strict=False):
+        for first, end in pairwise(runs):
             key = int(keys[first])
             if key not in pending:
                 size = batch.column("size")[first].as_py()

@@ -4,20 +4,18 @@ One pass codes each chunk's ids and counts its rows. One shard then does the res
 Several shards number their own nodes, exchange rows once, and sort their own.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from lp_spark.engine import parcels, planner
+from lp_spark.engine import planner
+from lp_spark.engine.building import Builder, Numbered, Read, coded_chunks
 from lp_spark.engine.routing import (
     NOTE,
-    Batches,
     join_with_tasks,
     notes_in,
     shuffle_to_tasks,
@@ -27,17 +25,10 @@ from lp_spark.engine.routing import (
 from lp_spark.engine.stages import stage
 from lp_spark.engine.storage import Storage
 from lp_spark.errors import InputError
-from lp_spark.graph.arrays import offsets
 from lp_spark.graph.census import Census, RelationCensus
-from lp_spark.graph.chunks import Chunk, Coded, Dropped, Unsorted, distinct_in_order, number
-from lp_spark.graph.hashing import id_keys
-from lp_spark.graph.nodes import TEXT, Nodes, shard_of
+from lp_spark.graph.chunks import Dropped
 from lp_spark.graph.reading import Reading
-from lp_spark.graph.rows import sort_rows
-from lp_spark.graph.schema import Schema, Step
-
-ROWS_PER_CHUNK = 4_000_000
-Parcels = Iterator[pa.RecordBatch]
+from lp_spark.graph.schema import Schema
 
 
 class Shards(NamedTuple):
@@ -47,31 +38,12 @@ class Shards(NamedTuple):
     """The node types whose ids are text."""
 
 
-class _Read(NamedTuple):
-    name: str
-    rows: int
-    faulty: bool
-    textual: frozenset[str]
-
-
-class _Numbered(NamedTuple):
-    node_type: str
-    nodes: int
-
-
-class _Sorted(NamedTuple):
-    step: Step
-    entries: int
-    mirrored: int
-    squared_degrees: float
-
-
 def build_shards(
     schema: Schema, readings: Sequence[Reading], shards: int | None, cores: int, storage: Storage
 ) -> Shards:
     spark = readings[0].selection.frame.sparkSession
     with stage(spark, "read links"):
-        chunks = storage.keep(together(_coded(reading) for reading in readings))
+        chunks = storage.keep(together(coded_chunks(reading) for reading in readings))
         read = notes_in(chunks)
     rows = _checked_rows(readings, read)
     needed = planner.shards_for(sum(rows.values()))
@@ -87,70 +59,20 @@ def build_shards(
     return Shards(blocks, _census(schema, rows, notes, builder.shards), builder.textual)
 
 
-def load_nodes(schema: Schema, inbox: parcels.Inbox) -> tuple[Nodes, dict[str, list[range]]]:
-    """The nodes, and for each type the run of numbers that each shard owns."""
-    pieces: dict[str, list[pa.Array]] = {node_type: [] for node_type in schema.types}
-    for node_type, _, ids in sorted(inbox["nodes"], key=lambda piece: piece[:2]):
-        pieces[node_type].append(ids)
-    nodes = Nodes({node_type: pa.concat_arrays(ids) for node_type, ids in pieces.items()})
-    owned = {}
-    for node_type, ids in pieces.items():
-        cuts = offsets(np.array([len(each) for each in ids])) + nodes.spans[node_type].start
-        owned[node_type] = [range(*run) for run in zip(cuts, cuts[1:], strict=False)]
-    return nodes, owned
-
-
-def _coded(reading: Reading) -> DataFrame:
-    name, end_types, from_text = reading.name, reading.end_types, reading.from_text
-    listed_type = reading.listed_type
-
-    def read_links(batches: Batches) -> Parcels:
-        for table in _tables(batches):
-            if table["faulty"].to_numpy().any():
-                yield from parcels.pack(NOTE, _Read(name, len(table), True, frozenset()))
-                return
-            ends = {end: Coded.of(kind, table[end], from_text) for end, kind in end_types.items()}
-            values = table.drop(["faulty"])
-            if listed_type:
-                yield from parcels.pack("listed", *ends.values())
-                yield from parcels.pack(f"table:{name}", values)
-            else:
-                columns = {n: values[n].to_numpy() for n in values.column_names if n not in ends}
-                yield from parcels.pack("chunk", Chunk(name, ends, columns))
-            own = [coded for end, coded in ends.items() if not end.startswith("origin:")]
-            textual = frozenset(coded.node_type for coded in own if coded.ids.type == TEXT)
-            yield from parcels.pack(NOTE, _Read(name, len(table), False, textual))
-
-    return through(reading.frame, read_links)
-
-
-def _tables(batches: Batches) -> Iterator[pa.Table]:
-    held: list[pa.RecordBatch] = []
-    rows = 0
-    for batch in batches:
-        held.append(batch)
-        rows += len(batch)
-        if rows >= ROWS_PER_CHUNK:
-            yield pa.Table.from_batches(held)
-            held, rows = [], 0
-    if rows:
-        yield pa.Table.from_batches(held)
-
-
-def _checked_rows(readings: Sequence[Reading], notes: Sequence[_Read]) -> Counter[str]:
+def _checked_rows(readings: Sequence[Reading], notes: Sequence[Read]) -> Counter[str]:
     rows: Counter[str] = Counter()
     for reading in readings:
         own = [note for note in notes if note.name == reading.name]
         if any(note.faulty for note in own):
             reading.selection.refuse()
-        if not own:
+        if not own and reading.when_empty:
             raise InputError(reading.when_empty)
         rows[reading.name] = sum(note.rows for note in own)
     return rows
 
 
 def _blocks(
-    chunks: DataFrame, builder: "Builder", cores: int, storage: Storage
+    chunks: DataFrame, builder: Builder, cores: int, storage: Storage
 ) -> tuple[DataFrame, list]:
     if builder.shards == 1:
         blocks = storage.keep(through(chunks.coalesce(1), builder.build_one_shard))
@@ -169,132 +91,19 @@ def _blocks(
     return nodes.union(blocks), notes + notes_in(blocks)
 
 
-@dataclass(frozen=True)
-class Builder:
-    """The steps that run in tasks."""
-
-    schema: Schema
-    shards: int
-    listed: frozenset[str]
-    textual: frozenset[str]
-
-    def build_one_shard(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        yield from _node_tables(inbox)
-        ends = [
-            coded
-            for part in ("chunk", "listed")
-            for each in inbox[part]
-            for coded in self._ends(each)
-        ]
-        for node_type in self.schema.types:
-            lists = [coded.ids for coded in ends if coded.node_type == node_type]
-            inbox["nodes"].append((node_type, 0, self._distinct(node_type, lists)))
-            yield from self._node_parcels(*inbox["nodes"][-1])
-        nodes, owned = load_nodes(self.schema, inbox)
-        unsorted: list[Unsorted] = []
-        for rows, dropped in number(inbox.pop("chunk"), self.schema, nodes):
-            unsorted += rows
-            yield from parcels.pack(NOTE, dropped)
-        yield from self._sort(unsorted, {kind: runs[0] for kind, runs in owned.items()})
-
-    def route_ids(self, batches: Batches) -> Parcels:
-        for shard in range(self.shards):
-            yield from parcels.pack("shard", shard, shard)
-        for part, value in parcels.unpack(batches):
-            if part.startswith("table:"):
-                yield from parcels.pack(part, value, 0)
-                continue
-            for node_type, ids, _ in self._ends(value):
-                ids = ids.cast(self._kind(node_type))
-                owners = shard_of(id_keys(ids, node_type), self.shards)
-                for shard, rows in enumerate(_group(owners, self.shards)):
-                    yield from parcels.pack(f"ids:{node_type}", ids.take(rows), shard)
-
-    def number_nodes(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        (shard,) = set(inbox["shard"])
-        yield from _node_tables(inbox)
-        for node_type in self.schema.types:
-            ids = self._distinct(node_type, inbox[f"ids:{node_type}"])
-            yield from self._node_parcels(node_type, shard, ids)
-
-    def route_rows(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        nodes, owned = load_nodes(self.schema, inbox)
-        owner = np.zeros(nodes.size, np.int32)
-        for shard in range(self.shards):
-            runs = {node_type: runs[shard] for node_type, runs in owned.items()}
-            yield from parcels.pack("owned", runs, shard)
-            for run in runs.values():
-                owner[run.start : run.stop] = shard
-        for unsorted, dropped in number(inbox["chunk"], self.schema, nodes):
-            yield from parcels.pack(NOTE, dropped, 0)
-            for step, codes, columns in unsorted:
-                for shard, rows in enumerate(_group(owner[codes >> 32], self.shards)):
-                    own = {name: values[rows] for name, values in columns.items()}
-                    yield from parcels.pack("rows", Unsorted(step, codes[rows], own), shard)
-
-    def sort_shard(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        for dropped in inbox[NOTE]:
-            yield from parcels.pack(NOTE, dropped)
-        yield from self._sort(inbox["rows"], inbox["owned"][0])
-
-    def _sort(self, unsorted: list[Unsorted], owned: Mapping[str, range]) -> Parcels:
-        by_step: dict[Step, list[Unsorted]] = defaultdict(list)
-        while unsorted:
-            by_step[unsorted[-1].step].append(unsorted.pop())
-        while by_step:
-            step, pieces = by_step.popitem()
-            codes = np.concatenate([piece.codes for piece in pieces])
-            columns = {n: np.concatenate([p.columns[n] for p in pieces]) for n in pieces[0].columns}
-            del pieces
-            block, (degrees, mirrored) = sort_rows(owned[self.schema.ends(step)[0]], codes, columns)
-            yield from parcels.pack("block", (step, block))
-            squares = float(np.square(degrees, dtype=float).sum())
-            yield from parcels.pack(NOTE, _Sorted(step, int(degrees.sum()), mirrored, squares))
-
-    def _ends(self, value: Chunk | Coded) -> list[Coded]:
-        """The ids that make nodes exist: a node table's if there is one, else the links'."""
-        if isinstance(value, Coded):
-            return [value]
-        ends = value.ends["src"], value.ends["dst"]
-        return [coded for coded in ends if coded.node_type not in self.listed]
-
-    def _kind(self, node_type: str) -> pa.DataType:
-        return TEXT if node_type in self.textual else pa.int64()
-
-    def _distinct(self, node_type: str, lists: Sequence[pa.Array]) -> pa.Array:
-        return distinct_in_order(lists, node_type, self._kind(node_type))
-
-    def _node_parcels(self, node_type: str, shard: int, ids: pa.Array) -> Parcels:
-        yield from parcels.pack("nodes", (node_type, shard, ids))
-        yield from parcels.pack(NOTE, _Numbered(node_type, len(ids)))
-
-
-def _node_tables(inbox: parcels.Inbox) -> Parcels:
-    for part in [part for part in inbox if part.startswith("table:")]:
-        yield from parcels.pack(part, pa.concat_tables(inbox[part]))
-
-
-def _group(owners: np.ndarray, count: int) -> list[np.ndarray]:
-    """The positions that hold each owner."""
-    order = np.argsort(owners.astype(np.uint16), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(owners, minlength=count))[:-1])
-
-
 def _census(schema: Schema, rows: Counter[str], notes: Iterable, shards: int) -> Census:
     nodes: Counter[str] = Counter()
     relations = {name: RelationCensus(rows[name]) for name in schema.relations}
     for note in notes:
-        if isinstance(note, _Numbered):
+        if isinstance(note, Numbered):
             nodes[note.node_type] += note.nodes
         elif isinstance(note, Dropped):
             relations[note.relation].self_loops += note.self_loops
             relations[note.relation].unlisted += note.unlisted
         else:
             counts = relations[note.step.relation]
+            remedy = "Leave that node's rows out with --where."
+            planner.within("A node's degree", note.highest_degree or 1, planner.MOST_DEGREE, remedy)
             counts.links += note.entries
             counts.mirrored += note.mirrored
             counts.squared_degrees += note.squared_degrees

@@ -62,7 +62,7 @@ def number(
 ) -> Iterator[tuple[list[Unsorted], Dropped]]:
     """Each chunk's rows in both directions, without self-loops and unlisted nodes."""
     columns = [coded for chunk in chunks for coded in chunk.ends.values()]
-    found = {}
+    found: dict[int, Indices] = {}
     for node_type in schema.types:
         typed = [coded for coded in columns if coded.node_type == node_type]
         numbers = nodes.find_each(node_type, [coded.ids for coded in typed])

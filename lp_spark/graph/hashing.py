@@ -1,4 +1,4 @@
-"""Hashes of ids. They place nodes, order ties and drive every random choice; none is an identity."""
+"""Hashes of ids. They place nodes, order ties and drive random choices; none is an identity."""
 
 import zlib
 

@@ -24,7 +24,8 @@ class Reading:
     end_types: Mapping[str, str]
     """The selection's columns of ids, with their node types."""
     from_text: bool
-    when_empty: str
+    when_empty: str | None
+    """The error if it has no rows. Anchors may have none."""
     listed_type: str | None = None
     """The type whose nodes it lists, if it is a node table."""
     mirrored: bool = False
@@ -151,7 +152,8 @@ class RelationReader:
             if any(each is not None for each in narrowed)
             else "Check the step that writes it."
         )
-        when_empty = f"{self.table.name} has no rows to make links from. {remedy}"
+        empty = f"{self.table.name} has no rows to make links from. {remedy}"
+        when_empty = None if self.relation.anchor else empty
         selection, mirrored = (
             self._rows().select(**fields),
             self.table.symmetric and self.schema.directed,

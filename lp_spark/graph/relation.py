@@ -18,7 +18,7 @@ Moment = str | float | date
 class Relation:
     """A table of links, and what its columns mean. Columns go by name, or by position from 1.
 
-    `src` and `dst` may be derived: `words(text)`, `hour(time)`, `day(time)`, `cell(lat, lon, km=1)`.
+    An end may be derived: `words(text)`, `hour(time)`, `day(time)`, `cell(lat, lon, km=1)`.
     """
 
     edges: TableLike

@@ -48,7 +48,8 @@ class Rows:
 
     @staticmethod
     def assemble(size: int, blocks: Sequence[Block]) -> "Rows":
-        blocks = sorted(blocks, key=lambda block: block.first_node)
+        nothing = Block(0, np.empty(0, np.int32), np.empty(0, np.int32), {})
+        blocks = sorted(blocks, key=lambda block: block.first_node) or [nothing]
         counts = np.zeros(size, np.int32)
         for block in blocks:
             counts[block.first_node : block.first_node + len(block.counts)] = block.counts
@@ -105,7 +106,7 @@ def row_codes(src: Indices, dst: Indices, flipped: bool) -> Offsets:
 
 
 def sort_rows(nodes: range, codes: Offsets, columns: Columns) -> tuple[Block, Tally]:
-    """Sort the rows that start at `nodes`, in place, into an order that the input's cannot change."""
+    """Sort the rows that start at `nodes`, in place. The input's order leaves no trace."""
     if columns:
         order = _order_with_columns(codes, columns)
         codes, columns = codes[order], {name: values[order] for name, values in columns.items()}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from lp_spark.errors import InputError, unknown
@@ -115,12 +116,12 @@ class Schema:
                 yield (step, *rest)
 
     def parse(self, text: str) -> Path:
-        """Read `follow/^follow`, and check that it leads from the target's one type to the other."""
+        """Read `follow/^follow`, and check that it joins the target's two types."""
         words = [word.strip() for word in text.split("/")]
         if len(words) > MOST_STEPS:
             raise InputError(f"The meta path has {len(words)} steps; the limit is {MOST_STEPS}.")
         path = tuple(self._step(word.lstrip("^ "), word.startswith("^")) for word in words)
-        for number, (before, step) in enumerate(zip(path, path[1:], strict=False), start=2):
+        for number, (before, step) in enumerate(pairwise(path), start=2):
             reached, needed = self.ends(before)[1], self.ends(step)[0]
             if reached != needed:
                 raise InputError(

@@ -38,7 +38,7 @@ class Links(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LoadedView:
-    """Every matrix is `size` × `size`, over the nodes of all types. `relation=None` is the target."""
+    """Every matrix is `size` × `size`, over all nodes. `relation=None` is the target."""
 
     schema: Schema
     nodes: Nodes
@@ -161,7 +161,7 @@ class LoadedView:
     def with_links(
         self, src: Indices, dst: Indices, weights: Floats, relation: str | None = None
     ) -> "LoadedView":
-        """With predicted links added to `adjacency`. They have no history, so `links` omits them."""
+        """With predicted links added to `adjacency`. Having no history, they are not in `links`."""
         added = dict(self.added)
         for reverse, ends in ((False, (src, dst)), (True, (dst, src))):
             step, more = (

@@ -25,5 +25,6 @@ def require_range(
 def require_count(measure: str, parameter: str, value: object, most: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(
-            f"The {parameter} of {measure} must be a whole number from 1 to {most:,}, not {value!r}."
+            f"The {parameter} of {measure} must be a whole number from 1 to {most:,}, "
+            f"not {value!r}."
         )

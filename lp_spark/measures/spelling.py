@@ -26,8 +26,8 @@ def as_measure(given: MeasureLike) -> Measure:
         tree = ast.parse(re.sub(r"([(=]\s*)in(\s*[,)])", r"\1'in'\2", given.strip()), mode="eval")
     except (SyntaxError, AttributeError):
         raise InputError(
-            f"{given!r} is not a measure. Write name or name(parameter=value), with text in quotes: "
-            "katz(beta=0.01), meta_path('follow/^follow')."
+            f"{given!r} is not a measure. Write name or name(parameter=value), with text in "
+            "quotes: katz(beta=0.01), meta_path('follow/^follow')."
         ) from None
     return _measure(tree.body)
 
@@ -45,7 +45,7 @@ def _measure(node: ast.expr) -> Measure:
         k.arg: k.value for k in call.keywords
     }
     for given in values:
-        if given not in (each.name for each in parameters):
+        if given not in [each.name for each in parameters]:
             raise unknown(f"parameter of {name} called", str(given), (p.name for p in parameters))
     for each in parameters:
         if each.default is MISSING and each.default_factory is MISSING and each.name not in values:

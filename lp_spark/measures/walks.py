@@ -42,8 +42,8 @@ class Katz(Measure):
         beta = self.beta or 0.5 / (radius or float(links.values.max(initial=1.0)))
         if beta * radius > MOST_GROWTH:
             raise InputError(
-                f"katz diverges on this graph unless beta is below 1 / λmax = {1 / radius:.4g}, and "
-                f"it is {beta:g}. Give at most {MOST_GROWTH / radius:.3g}, or leave beta out."
+                f"katz diverges on this graph unless beta is below 1 / λmax = {1 / radius:.4g}, "
+                f"and it is {beta:g}. Give at most {MOST_GROWTH / radius:.3g}, or leave beta out."
             )
         fitted = fit_walk(view, self.column, np.full(view.size, beta), self.tolerance, np.ones_like)
         return replace(

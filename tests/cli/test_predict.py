@@ -4,24 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from lp_spark.cli.main import main
-
-
-@pytest.fixture
-def run(spark, tmp_path, monkeypatch, capsys):
-    """Runs a command on files given as keywords, and returns its status and what it printed."""
-
-    def run(command, **files):
-        for name, text in files.items():
-            (tmp_path / name.replace("_", ".")).write_text(text, "utf-8")
-        try:
-            main([word.replace("@", f"{tmp_path}/") for word in command.split()])
-        except SystemExit as stop:
-            return stop.code, capsys.readouterr().err
-        return 0, "".join(capsys.readouterr())
-
-    return run
-
 
 def rows(file):
     return list(csv.DictReader(Path(file).read_text("utf-8").splitlines()))
@@ -47,7 +29,8 @@ def test_text_ids_come_back_as_they_came_in(run, tmp_path):
 
 def test_pairs_keep_their_rows_and_order(run, tmp_path):
     pairs = "src,dst,who\n" + "".join(f"{node},3,n{node}\n" for node in (1, 99, 2, 4, 1, 98))
-    command = "predict --edges @e.csv --pairs @p.csv --measure common_neighbors --threshold 1 --output @out.csv"
+    command = "predict --edges @e.csv --pairs @p.csv --output @out.csv"
+    command += " --measure common_neighbors --threshold 1"
     _, summary = run(command, e_csv="1 2\n2 3\n2 4\n", p_csv=pairs)
     found = [(row["who"], row["predicted"]) for row in rows(tmp_path / "out.csv")]
     assert found == [("n1", "1"), ("n99", "0"), ("n2", "0"), ("n4", "1"), ("n1", "1"), ("n98", "0")]

@@ -1,4 +1,4 @@
-"""Topping up short lists with the most popular nodes. Each function gives ids, targets and ranks."""
+"""Topping up short lists with popular nodes. Each function gives ids, targets and ranks."""
 
 import numpy as np
 import pyarrow as pa

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Floats, Indices, in_place, kernel, prefetch
+from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel, prefetch, whole
 from lp_spark.engine.scorers.selection import Mask, ScoreRows, is_eligible, level, offer, sort_best
 from lp_spark.graph.adjacency import Adjacency, position, weight_at
 
@@ -61,7 +61,7 @@ def return_counts(legs: Sequence[Leg], scale: Floats) -> Floats:
 def _return_counts(legs: tuple[Leg, ...], scale: Floats, frontier: Frontier) -> Floats:
     counts = np.zeros(len(scale))
     for source in range(len(scale)):
-        for at in range(_follow(legs, frontier, np.int32(source))):
+        for at in range(_follow(legs, frontier, whole(source))):
             counts[source] += frontier.values[at] ** 2 * scale[frontier.nodes[at]]
     return counts
 
@@ -107,7 +107,7 @@ def _spread(leg: Leg, frontier: Frontier, count: int) -> int:
 @in_place
 def _follow(legs: tuple[Leg, ...], frontier: Frontier, source: int) -> int:
     frontier.nodes[0], frontier.values[0] = source, 1.0
-    count = np.int64(1)
+    count = whole(1)
     for leg in legs:
         count = advance(leg, frontier, count)
     return count
@@ -135,7 +135,7 @@ def score_rows(
     nodes, values, sums, reached = frontier
     for row, source in enumerate(out.sources):
         dst, score = out.dst[out.indptr[row] :], out.score[out.indptr[row] :]
-        count, kept = _follow(earlier, frontier, source), np.int64(0)
+        count, kept = _follow(earlier, frontier, source), whole(0)
         plain = k != ALL and kind == Divide.NOTHING.value and not len(last.links.weights)
         hub, hub_value = _set_hub_aside(last, frontier, count) if plain else (-1, 0.0)
         found = _spread(last, frontier, count)
@@ -184,7 +184,7 @@ def _set_hub_aside(leg: Leg, frontier: Frontier, count: int) -> tuple[int, float
     if most <= HUB_SHARE * (total - most + RUN):
         return -1, 0.0
     value, values[place] = max(values[place] * leg.scale[nodes[place]], TINY), 0.0
-    return np.int64(nodes[place]), value
+    return whole(nodes[place]), value
 
 
 @in_place
@@ -220,7 +220,7 @@ def score_pairs(
     frontier: Frontier,
     src: Indices,
     dst: Indices,
-    order: Indices,
+    order: Offsets,
     excluded: Adjacency,
     scores: Floats,
     middles: Indices,

@@ -1,5 +1,6 @@
 """Planning a long chain: which neighbouring steps to multiply out first, and which never to."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def shortened(view: LoadedView, parts: list[Part], weighting: str) -> list[Part]
     The view remembers each product and its transpose, so paths with one `weighting` share them.
     """
     while len(parts) > 2:
-        costs = [_cost(left, right) for left, right in zip(parts, parts[1:], strict=False)]
+        costs = [_cost(left, right) for left, right in pairwise(parts)]
         at = int(np.argmin(costs))
         if costs[at] == np.inf:
             break

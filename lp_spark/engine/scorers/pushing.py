@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel
+from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel, whole
 from lp_spark.engine.scorers.multiplying import ALL, TINY
 from lp_spark.engine.scorers.selection import Mask, ScoreRows, keep_best
 from lp_spark.engine.scorers.spreading import Walk
@@ -94,7 +94,7 @@ def rank(
                 break
             threshold = max(needed, threshold / 16)
         for node in best[:found]:  # much of a candidate's mass comes back to it
-            count, _ = _expand(walk, pushed, node, np.inf, count, np.int64(0))
+            count, _ = _expand(walk, pushed, node, np.inf, count, whole(0))
         unplaced = _estimate(pushed, count, remainder, factor[source], scores)
         for node in reached[:count]:
             state[node, RESIDUAL] = (state[node, RESIDUAL] + done[node]) * walk.scale[node]
@@ -117,7 +117,7 @@ def rank(
 def meet(near: End, far: End, remainder: Remainder, order: Offsets) -> Floats:
     """x[v] = z[v] + r · z' + r (I + M + ...) r', with z' and r' from the walk back from v."""
     sums, scale = np.zeros(len(order)), near.walk.scale
-    source, count, unplaced = -1, np.int64(0), 0.0
+    source, count, unplaced = -1, whole(0), 0.0
     for pair in order:
         if near.nodes[pair] != source:
             _clear(near.pushed, count)
@@ -176,7 +176,7 @@ def _begin(walk: Walk, pushed: Pushed, source: int, nodes: Indices, mass: Floats
     """Start from the mass that has been expanded so far. Returns how many nodes it reaches."""
     state, expanded, reached, _ = pushed
     state[source, RESIDUAL], reached[0] = 1.0, source
-    count, queued = np.int64(1), np.int64(0)
+    count, queued = whole(1), whole(0)
     for at in range(len(nodes)):
         expanded[nodes[at]] += mass[at]
     for node in nodes:
@@ -194,7 +194,7 @@ def _begin(walk: Walk, pushed: Pushed, source: int, nodes: Indices, mass: Floats
 def _settle(walk: Walk, pushed: Pushed, count: int, threshold: float) -> int:
     """Expand every residual that is over the threshold, until none is."""
     state, _, reached, queue = pushed
-    head = queued = np.int64(0)
+    head = queued = whole(0)
     for node in reached[:count]:
         queue[queued] = node
         queued += state[node, RESIDUAL] >= threshold * state[node, LIMIT]

@@ -1,19 +1,21 @@
 """Masks and reductions: which pairs may be suggested, and the best of each source's."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Indices, Offsets, in_place, kernel
+from lp_spark.compiled import Flags, Floats, Indices, Offsets, in_place, kernel, whole
 from lp_spark.graph.adjacency import Adjacency, position
 from lp_spark.graph.arrays import offsets
 from lp_spark.graph.view import LoadedView
 
 NO_GROUP = -1
 
+Score = TypeVar("Score", float, Floats)
+
 
 class ScoreRows(NamedTuple):
-    """Scores of `sources[i]` are at `indptr[i]:indptr[i + 1]`. A pair without evidence is absent."""
+    """Scores of `sources[i]` are at `indptr[i]:indptr[i + 1]`. No evidence, no entry."""
 
     sources: Indices
     indptr: Offsets
@@ -100,7 +102,7 @@ class Mask(NamedTuple):
 
 
 @kernel
-def level(score: Floats) -> Floats:
+def level(score: Score) -> Score:
     """The score rounded to 40 bits, by Veltkamp's split. Scores on one level tie."""
     spread = score * 8193.0
     return spread - (spread - score)
@@ -129,7 +131,7 @@ def keep_best(
     best_scores: Floats,
 ) -> int:
     """Write one source's k best, best first, and return how many. Ties go to the lower number."""
-    count = offer(source, nodes, scores, k, floor, mask, best_nodes, best_scores, np.int64(0))
+    count = offer(source, nodes, scores, k, floor, mask, best_nodes, best_scores, whole(0))
     return sort_best(best_nodes, best_scores, count, k)
 
 
@@ -161,7 +163,7 @@ def offer(
                 continue
             _heapify(best_nodes, best_scores, count)
         else:
-            _sift(best_nodes, best_scores, np.int64(0), count, node, scores[at])
+            _sift(best_nodes, best_scores, whole(0), count, node, scores[at])
         least, least_node = level(best_scores[0]), best_nodes[0]
     return count
 
@@ -174,7 +176,7 @@ def sort_best(nodes: Indices, scores: Floats, count: int, k: int) -> int:
     for end in range(count - 1, 0, -1):
         node, score = nodes[end], scores[end]
         nodes[end], scores[end] = nodes[0], scores[0]
-        _sift(nodes, scores, np.int64(0), end, node, score)
+        _sift(nodes, scores, whole(0), end, node, score)
     for at in range(1, count):  # ties show as equal, so scores never rise down a list
         if level(scores[at]) == level(scores[at - 1]):
             scores[at] = scores[at - 1]

@@ -94,9 +94,8 @@ class ExactWalk(WalkScorer):
         bounds = expanded.indptr[first : first + COLUMNS + 1]
         own, columns = slice(bounds[0], bounds[-1]), np.arange(len(bounds) - 1)
         cells = expanded.dst[own].astype(np.int64) * COLUMNS + np.repeat(columns, np.diff(bounds))
-        done = np.bincount(cells, expanded.score[own], self.view.size * COLUMNS).reshape(
-            -1, COLUMNS
-        )
+        summed = np.bincount(cells, expanded.score[own], self.view.size * COLUMNS)
+        done = summed.astype(np.float64, copy=False).reshape(-1, COLUMNS)
         residual = sum_series(self._inward, self.plan.scale, done, 1) - 2 * done
         residual[expanded.sources[first : first + COLUMNS], columns] += 1
         residual[residual < 1e-14 * done] = 0  # rounding noise, where all was expanded
