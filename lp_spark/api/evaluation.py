@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
 from lp_spark.api.alignment import Network, as_one_graph
+from lp_spark.api.given_pairs import GivenTable
 from lp_spark.api.graph import Graph
 from lp_spark.api.ranking import RankingOptions, with_side_tables, within_column
-from lp_spark.api.tables import as_table, pair_ends
+from lp_spark.api.tables import as_table
 from lp_spark.engine import planner
-from lp_spark.engine.join import Engine
 from lp_spark.errors import InputError
 from lp_spark.evaluation import splits
 from lp_spark.evaluation.entrants import Entrant, entrants_for
@@ -19,7 +16,6 @@ from lp_spark.evaluation.result import Evaluation
 from lp_spark.evaluation.runner import compare
 from lp_spark.evaluation.trial import Settings
 from lp_spark.graph.relation import Moment, Relation, TableLike
-from lp_spark.io import Field, Table
 from lp_spark.learn.alignment.aligner import Aligner
 from lp_spark.learn.alignment.anchors import anchor_relation
 from lp_spark.learn.alignment.scorer import LIKELY
@@ -70,23 +66,26 @@ def evaluate(
     )
     if max_work is not None:
         require_range("a job", "max_work", max_work, 1, float("inf"))
-    table = None if test is None else as_table(test, "test pairs")
+    table = None if test is None else _given(graph, names, test)
     if table is None:
         chosen = _split(graph, names, split, cut, test_share, keep_links)
     else:
-        _refuse("--test", split=split, cut=cut, test_share=test_share, keep_links=keep_links)
-        chosen = _given_split(graph, names, table)
+        _refuse(
+            "--test", split=split, cut=cut, test_share=test_share, keep_links=keep_links or None
+        )
+        chosen = (splits.GivenPairs if table.is_labelled else splits.GivenLinks)(names)
     scope = RankingOptions(sources=sources, targets=targets, exclude=exclude)
     if isinstance(chosen, splits.GivenPairs) or graph.schema.relation(names[0]).signed:
         what = "labelled pairs or signs, which are scored as they stand"
-        _refuse(what, core=core, min_hops=min_hops > 1, negatives=negatives, within=within, **scope)
+        _refuse(what, core=core or None, min_hops=min_hops - 1 or None, negatives=negatives)
+        _refuse(what, within=within, **scope)
     entrants = [entrants_for(measures, graph.schema.targeting(n), chosen.name) for n in names]
 
     comparisons = []
     for name, own in zip(names, entrants, strict=True):
         engine = with_side_tables(graph, graph.engine_for(seed, max_degree, name), scope)
         if table is not None:
-            engine = engine.with_table(splits.TEST, _test_rows(graph, engine, table))
+            engine = engine.with_table(splits.TEST, table.rows(engine))
         scoped = settings._replace(within=within_column(graph, engine, within))
         comparisons.append(compare(engine, chosen, own, scoped, max_work))
     return Evaluation(comparisons)
@@ -111,19 +110,21 @@ def evaluate_alignment(
     """
     require_range("align", "min_score", min_score, 0, 1)
     settings = Settings(_cutoffs(k), aligning=True, min_score=min_score)
-    table = None if test is None else as_table(test, "test anchors")
     with as_one_graph(left, right, anchors, **reading) as graph:
         names = (anchor_relation(graph.schema, target),)
+        table = None if test is None else _given(graph, names, test)
         split: splits.Split = splits.RandomSplit(names, _share(test_share, 0.2))
         if table is not None:
             _refuse("--test", test_share=test_share)
             split = splits.GivenLinks(names)
-            if _column_called("label", table):
+            if table.is_labelled:
                 raise InputError("Test anchors are true matches only. Leave the label column out.")
         engine = graph.engine_for(seed, target=names[0])
         if table is not None:
-            engine = engine.with_table(splits.TEST, _test_rows(graph, engine, table))
-        return Evaluation([compare(engine, split, [Entrant(Aligner.kind, Aligner())], settings)])
+            engine = engine.with_table(splits.TEST, table.rows(engine))
+        return Evaluation(
+            [compare(engine, split, [Entrant(Aligner().column, Aligner())], settings)]
+        )
 
 
 def _cutoffs(k: Any) -> tuple[int, ...]:
@@ -155,7 +156,7 @@ def _split(
     if kind == "new-users":
         keep_links = keep_links and planner.within("keep_links", keep_links, planner.MOST_NODES)
         return splits.NewUserSplit(names, _share(share, 0.2), keep_links)
-    _refuse(f"--split {kind}", keep_links=keep_links)
+    _refuse(f"--split {kind}", keep_links=keep_links or None)
     if kind == "random":
         return splits.RandomSplit(names, _share(share, 0.1))
     scale = graph.readers[names[0]].time_scale
@@ -170,47 +171,16 @@ def _split(
     return splits.TimeSplit(names, 0, scale.moment(cut), scale)
 
 
-def _given_split(graph: Graph, names: tuple[str, ...], table: Table) -> splits.Split:
+def _given(graph: Graph, names: tuple[str, ...], test: TableLike) -> GivenTable:
     if len(names) > 1:
         raise InputError(
             f"--test holds one relation's links. Choose with --target: {', '.join(names)}."
         )
-    labelled = _column_called("label", table) or graph.schema.relation(names[0]).signed
-    return splits.GivenPairs(names) if labelled else splits.GivenLinks(names)
-
-
-def _test_rows(graph: Graph, engine: Engine, table: Table) -> DataFrame:
-    """`src` and `dst`; for labelled pairs also `label`, after `group` if there is one."""
-    target, label, group = (
-        engine.schema.target,
-        *(_column_called(n, table) for n in ("label", "group")),
-    )
-    # The ends are looked for among the other columns, wherever the label and the group stand.
-    others = [name for name in table.columns if name not in (label, group)]
-    like = graph.end_columns(target.name)
-    if not set(like) <= set(others):
-        like = Table(table.frame.drop(*filter(None, (label, group))), table.name).ends()
-    fields = pair_ends(engine, table, like)
-    if label:
-        value = table.numbers(label)
-        value = value.refusing(~value.value.isin(0, 1), "is not a label. Write 1 or 0.")
-        fields["label"] = Field(value.value == 1, value.fault, label, value.complaint)
-    elif target.signed:
-        sign = table.signs(table.column(graph.readers[target.name].relation.sign or "", "sign"))
-        fields["label"] = Field(sign.value > 0, sign.fault, sign.column, sign.complaint)
-    if group and "label" in fields:
-        text = table.raw(group).value.cast("string")
-        missing = F.coalesce(text == "", F.lit(True))
-        fields = {"group": Field(text, missing, group, "is not a group. Fill it in."), **fields}
-    return table.select(**fields).checked()
-
-
-def _column_called(name: str, table: Table) -> str | None:
-    return next((column for column in table.columns if column.strip().lower() == name), None)
+    return GivenTable(as_table(test, "test pairs"), graph, names[0])
 
 
 def _refuse(beside: str, **options: object) -> None:
     for name, value in options.items():
-        if value is not None and value is not False and not (isinstance(value, int) and value == 0):
+        if value is not None:
             flag = name.replace("_", "-")
             raise InputError(f"--{flag} has no meaning with {beside}. Leave it out.")

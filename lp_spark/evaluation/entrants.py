@@ -9,7 +9,6 @@ from itertools import islice
 from lp_spark.engine.measure import Measure
 from lp_spark.errors import InputError
 from lp_spark.graph.schema import Schema, spell
-from lp_spark.learn.alignment.aligner import Aligner
 from lp_spark.learn.episodes import SPLITS
 from lp_spark.learn.model import Model
 from lp_spark.learn.supervised import Supervised
@@ -54,7 +53,7 @@ def entrants_for(
 def _all(schema: Schema) -> list[Measure]:
     """Every measure at its defaults, and the shortest meta paths through other relations."""
     measures = []
-    for name in (name for name in measures_by_name() if name != Aligner.kind):
+    for name in measures_by_name():
         with suppress(InputError):  # it has a parameter without a default
             measures.append(as_measure(name))
     target = schema.target

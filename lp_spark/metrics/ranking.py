@@ -72,11 +72,13 @@ def list_figures(ranks: Ranks, cutoffs: Sequence[int]) -> dict[str, np.ndarray]:
 def _chance_of_no_hit(best: Ranks, links: np.ndarray, k: int) -> np.ndarray:
     """The chance that every place left in the top k goes to a tied candidate that is no link."""
     places = np.clip(k - best.above, 0, best.tied)
+    # The chance is symmetric in places and links, so the loop runs over the fewer.
+    fewer, more = np.minimum(places, links), np.maximum(places, links)
     chance = np.ones(len(places))
-    for taken in range(int(places.max())):
-        open_ = places > taken
-        left = best.tied[open_] - taken
-        chance[open_] *= np.maximum(left - links[open_], 0) / left
+    for taken in range(int(fewer.max())):
+        going = fewer > taken
+        left = best.tied[going] - taken
+        chance[going] *= np.maximum(left - more[going], 0) / left
     return chance
 
 
