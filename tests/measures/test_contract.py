@@ -1,0 +1,47 @@
+"""What every measure promises. Defining a measure adds it here."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import lp_spark as lp
+from lp_spark.engine.scorers.selection import Mask
+from lp_spark.measures.spelling import as_measure, measures_by_name
+from tests.views import numbers, view_of
+
+ARGUMENTS = {
+    "meta_path": "('link/link')",
+    "low_rank": "(rank=3)",
+    "spectral": "(rank=3)",
+    "tri_factorization": "(rank=3)",
+}
+# A model needs Spark to train, and tests/learn holds it to the same promises.
+MEASURES = [
+    as_measure(name + ARGUMENTS.get(name, ""))
+    for name, kind in sorted(measures_by_name().items())
+    if kind.__module__.startswith("lp_spark.measures")
+]
+
+
+@pytest.fixture(scope="module")
+def planted():
+    """Three cliques in a row, the largest of which lacks the link 0-1."""
+    cliques = range(12), range(12, 20), range(20, 26)
+    edges = [pair for clique in cliques for pair in itertools.combinations(clique, 2)]
+    return view_of([*edges[1:], (11, 12), (19, 20)])
+
+
+@pytest.mark.parametrize("measure", MEASURES, ids=str)
+def test_a_ranking_is_new_sorted_and_agrees_with_pairs(measure, planted):
+    scorer, (zero, one) = measure.scorer(planted), numbers(planted, [0, 1])
+    found = scorer.top(planted.nodes.of_type("node"), 3, Mask.of(planted))
+    assert 0 < found.rank.max() <= 3
+    assert len(set(zip(found.src, found.dst, strict=True))) == len(found.dst)
+    assert not (planted.adjacency().contains(found.src, found.dst) | (found.src == found.dst)).any()
+    assert (np.diff(found.score)[found.rank[1:] > 1] <= 0).all()
+    np.testing.assert_allclose(
+        scorer.pairs(found.src, found.dst), found.score, rtol=1e-5, atol=1e-6
+    )
+    if not isinstance(measure, lp.Random):
+        assert one in found.dst[found.src == zero]
