@@ -1,4 +1,4 @@
-"""A top 10 in a fresh process and a cold session: the time, memory and traffic that it takes."""
+"""A job in a fresh process and a cold session: the time, memory and traffic that it takes."""
 
 import multiprocessing
 import tempfile
@@ -6,12 +6,14 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 import lp_spark as lp
+from benchmarks.harness import Job
 
 
 class Footprint(NamedTuple):
@@ -21,11 +23,16 @@ class Footprint(NamedTuple):
     shuffle_read: int
 
 
-def measure(
-    links: Path, scored_by: str, shards: int | None = None, sources: Path | None = None
-) -> Footprint:
+def of(job: Job) -> Footprint:
+    """The job must be picklable. The session has started when its clock does."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        return fresh.submit(_rank, links, scored_by, shards, sources).result()
+        return fresh.submit(_watch, job).result()
+
+
+def of_top_10(
+    links: Path, measure: str, shards: int | None = None, sources: Path | None = None
+) -> Footprint:
+    return of(partial(_rank, links, measure, shards, sources))
 
 
 class _PeakMemory(threading.Thread):
@@ -45,15 +52,22 @@ class _PeakMemory(threading.Thread):
             time.sleep(1)
 
 
-def _rank(links: Path, scored_by: str, shards: int | None, sources: Path | None) -> Footprint:
+def _watch(job: Job) -> Footprint:
     peak = _PeakMemory()
     peak.start()
     spark = lp.spark_session()
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        with lp.Graph.from_edges(spark.read.parquet(str(links)), shards=shards) as graph:
-            chosen = sources and spark.read.parquet(str(sources))
-            lp.top_k(graph, scored_by, k=10, sources=chosen).write.parquet(f"{folder}/answer")
+        job(Path(folder) / "answer")
         seconds = time.perf_counter() - start
     executor = spark.sparkContext._jsc.sc().statusStore().executorList(True).head()
     return Footprint(seconds, peak.bytes, executor.totalShuffleWrite(), executor.totalShuffleRead())
+
+
+def _rank(
+    links: Path, measure: str, shards: int | None, sources: Path | None, output: Path
+) -> None:
+    read = lp.spark_session().read.parquet
+    with lp.Graph.from_edges(read(str(links)), shards=shards) as graph:
+        chosen = sources and read(str(sources))
+        lp.top_k(graph, measure, k=10, sources=chosen).write.parquet(str(output))

@@ -22,7 +22,7 @@ def run(bench: Bench) -> None:
         race_top_10(network, measure, 10_000)
     for measure in FITTED_MEASURES:
         if bench.wants(row := f"{measure} in a fresh process, {network}, 10,000 sources"):
-            used = footprint.measure(network.path, measure, sources=network.sources(10_000))
+            used = footprint.of_top_10(network.path, measure, sources=network.sources(10_000))
             bench.report(row, {"Seconds": used.seconds, "Peak memory (GB)": used.memory / 1e9})
     for shape, links in (("social", 50_000), ("social", 1_000_000), ("grid", 50_000)):
         network = Network(bench, links, shape)

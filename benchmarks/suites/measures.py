@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import lp_spark as lp
 from benchmarks.harness import Bench
 
-# Each network's file, time column, and a half-life of about a twentieth of its span if it has times.
+# Each network's file, its time column, and a half-life of about a twentieth of its span.
 _NETWORKS = {
     "CollegeMsg": ("temporal/CollegeMsg.txt.gz", 3, "10d"),
     "email-Eu-core": ("temporal/email-Eu-core-temporal.txt.gz", 3, "40d"),

@@ -20,7 +20,7 @@ def run(bench: Bench) -> None:
 
 
 def _measure(network: Network, shards: int | None) -> dict[str, object]:
-    used = footprint.measure(network.path, "adamic_adar", shards)
+    used = footprint.of_top_10(network.path, "adamic_adar", shards)
     with duckdb.connect() as database:
         links = database.read_parquet(str(network.path / "*.parquet"))
         degrees = links.select("unnest([src, dst]) AS node").aggregate("count(*) AS degree", "node")
