@@ -79,8 +79,8 @@ def test_meta_paths_and_signed_paths_count_as_dense_products_do():
     signs = np.random.default_rng(0).choice([-2, 1], 80)
     view = typed_view(
         {
-            "trust": dict(edges=random_edges(80, 20), sign=signs, directed=True),
-            "visit": dict(edges=random_edges(50, 20, 1), dst_type="place"),
+            "trust": {"edges": random_edges(80, 20), "sign": signs, "directed": True},
+            "visit": {"edges": random_edges(50, 20, 1), "dst_type": "place"},
         }
     )
     space = FeatureSpace(view, FeaturePlan(meta_paths=(("visit", "^visit"),)))
@@ -127,11 +127,16 @@ def test_a_hub_costs_a_bounded_walk_and_still_offers_its_leaves():
 def test_schema_routes_join_the_targets_types_and_never_undo_an_anchor():
     view = typed_view(
         {
-            "friend": dict(edges=[(1, 2)], src_type="user", dst_type="user"),
-            "follow": dict(edges=[(1, 2)], src_type="other", dst_type="other", directed=True),
-            "same": dict(edges=[(1, 1)], src_type="user", dst_type="other", anchor=True),
-            "write": dict(edges=[(1, 1)], src_type="user", dst_type="post"),
-            "contain": dict(edges=[(1, 1)], src_type="post", dst_type="word"),
+            "friend": {"edges": [(1, 2)], "src_type": "user", "dst_type": "user"},
+            "follow": {
+                "edges": [(1, 2)],
+                "src_type": "other",
+                "dst_type": "other",
+                "directed": True,
+            },
+            "same": {"edges": [(1, 1)], "src_type": "user", "dst_type": "other", "anchor": True},
+            "write": {"edges": [(1, 1)], "src_type": "user", "dst_type": "post"},
+            "contain": {"edges": [(1, 1)], "src_type": "post", "dst_type": "word"},
         }
     )
     spelt = ["/".join(route) for route in schema_routes(view.schema, 32)]

@@ -1,0 +1,70 @@
+"""Several targets at once, and links carried over from another network."""
+
+import numpy as np
+
+import lp_spark as lp
+from lp_spark.learn.features import stepping
+from lp_spark.learn.features.plan import FeaturePlan
+from lp_spark.learn.features.space import FeatureSpace
+from lp_spark.learn.training import fit_plan
+from tests.learn.networks import GROUP, communities, frame, visits
+from tests.views import dense, typed_view
+
+QUICK = lp.Supervised("logistic_regression")
+EDGES = communities()
+
+
+def test_new_users_get_their_links_from_the_other_network(spark):
+    new = np.arange(0, 300, 10)
+    hidden = np.isin(EDGES, new).any(axis=1)
+    anchors = np.column_stack([np.arange(300), np.arange(300) + 7])
+    relations = {
+        "here": lp.Relation(frame(spark, EDGES[~hidden]), src_type="a", dst_type="a"),
+        "there": lp.Relation(frame(spark, EDGES + 7), src_type="b", dst_type="b"),
+        "anchor": lp.Relation(frame(spark, anchors), src_type="a", dst_type="b", anchor=True),
+    }
+    with lp.Graph(relations, "here") as graph:
+        rows = lp.top_k(graph, QUICK, k=3).where("src % 10 = 0").collect()
+
+    links = set(map(tuple, EDGES))
+    assert {row.src for row in rows} == set(new)
+    assert np.mean([(min(row[:2]), max(row[:2])) in links for row in rows]) > 0.9
+
+
+def test_targets_are_predicted_together(spark, tmp_path):
+    relations = {
+        "visit": lp.Relation(frame(spark, visits()), src_type="user", dst_type="place"),
+        "friend": lp.Relation(frame(spark, EDGES), src_type="user", dst_type="user"),
+    }
+    with lp.Graph(relations, ["visit", "friend"]) as graph:
+        together = lp.train(graph, QUICK)
+        apart, friends = (lp.train(graph, QUICK, target=t, collective=False) for t in relations)
+        places = lp.top_k(graph, together, k=2).collect()
+        # Whether a round is kept is up to the data, so this one is set up by hand.
+        plan = FeaturePlan(
+            meta_paths=(("?friend", "visit"),), companions={"?friend": friends.learned}
+        )
+        joined = lp.Model.of(QUICK, fit_plan(graph.engine_for(), QUICK, plan, []))
+    joined.save(tmp_path / "model")
+
+    assert together.learned.findings.quality >= apart.learned.findings.quality
+    assert np.mean([row.src // GROUP == row.dst // 10 for row in places]) > 0.9
+
+    view = typed_view(
+        {
+            "visit": {"edges": visits(), "src_type": "user", "dst_type": "place"},
+            "friend": {"edges": EDGES, "src_type": "user", "dst_type": "user"},
+        }
+    )
+    reopened = lp.load_model(tmp_path / "model")
+    np.testing.assert_array_equal(*(dense(view, each.scorer(view)) for each in (joined, reopened)))
+
+    chances = dense(view, friends.scorer(view.targeting("friend")))
+    user = view.nodes.of_type("user")[:1]
+    likeliest = np.argsort(-chances[user[0]])[:5]
+    space = FeatureSpace(view, plan)
+    reached = space.reach(user)
+    walked = space.walker.channels(reached, ("?friend", "visit"))[stepping.COUNT]
+    np.testing.assert_array_equal(
+        walked, view.adjacency().to_scipy()[likeliest].toarray().sum(axis=0)[reached.dst]
+    )
