@@ -130,10 +130,10 @@ def study(view: LoadedView) -> "tuple[Lessons, Sample | None, list[str]]":
     )
     if min(sample.label.sum(), (~sample.label).sum()) < LEAST_ANCHORS:
         return lessons, None, [_UNCALIBRATED]
-    hidden = sum(fold.hidden.total for fold in rehearsal.folds)
     line = (
-        f"Trained by hiding {hidden:,} of the {anchors.total:,} anchors, in "
-        f"{len(rehearsal.weights)} feedback rounds. The scores allow for {1 - overlaps[0]:.0%} of "
-        f"the other left accounts and {1 - overlaps[1]:.0%} of the right ones having no partner."
+        f"Trained on {sum(fold.hidden.total for fold in rehearsal.folds):,} anchors, hidden "
+        f"{rehearsal.folds[0].hidden.total:,} at a time, in {len(rehearsal.weights)} feedback "
+        f"rounds. The scores allow for {1 - overlaps[0]:.0%} of the other left accounts and "
+        f"{1 - overlaps[1]:.0%} of the right ones having no partner."
     )
     return lessons, sample, [line]
