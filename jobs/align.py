@@ -7,4 +7,4 @@ if __name__ == "__main__":
     sys.path[0] += "/.."
     from lp_spark.cli.main import main
 
-    sys.exit(main(["align", *sys.argv[1:]]))
+    main(["align", *sys.argv[1:]])

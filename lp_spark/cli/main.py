@@ -15,6 +15,7 @@ from lp_spark.cli.options import Option
 from lp_spark.cli.progress import showing_progress
 from lp_spark.engine.stages import journal
 from lp_spark.errors import InputError
+from lp_spark.io import blaming_damaged_files
 
 JOBS: dict[str, ModuleType] = {
     "demo": demo,
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         job = _job(arguments)
         token = journal.set(job.journal)
-        with job.cleanup, showing_progress(job.journal):
+        with job.cleanup, blaming_damaged_files(), showing_progress(job.journal):
             job.cleanup.callback(journal.reset, token)
             JOBS[job.name].run(job)
     except InputError as error:

@@ -7,7 +7,7 @@ from lp_spark.io.layout import TextOptions
 from lp_spark.io.names import quoted
 from lp_spark.io.output import Output
 from lp_spark.io.places import read_text
-from lp_spark.io.reading import read_table
+from lp_spark.io.reading import blaming_damaged_files, read_table
 from lp_spark.io.scratch import Scratch
 from lp_spark.io.table import Table
 from lp_spark.io.times import TimeScale
@@ -21,6 +21,7 @@ __all__ = [
     "Table",
     "TextOptions",
     "TimeScale",
+    "blaming_damaged_files",
     "quoted",
     "read_table",
     "read_text",

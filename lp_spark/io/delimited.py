@@ -21,7 +21,7 @@ from lp_spark.io.cells import (
     split_cells,
 )
 from lp_spark.io.layout import Layout, TextOptions, find_layout
-from lp_spark.io.names import FILE, LINE, PROBLEM
+from lp_spark.io.names import FILE, LINE, PROBLEM, usual_ends
 from lp_spark.io.sources import HEAD_BYTES, Source, unpacked
 from lp_spark.io.table import Table
 
@@ -29,9 +29,9 @@ _MOST_FILES_COMPARED = 200
 
 
 def read_delimited(source: Source, options: TextOptions, named: Sequence[str]) -> Table:
-    head = _head_text(source, source.files[0], options.encoding)
+    file, head = _telling_head(source, options.encoding)
     layout = find_layout(head, source.name, options, named)
-    skipped = {*layout.skipped, *_other_preambles(source, layout, options)}
+    skipped = {*layout.skipped, *_other_preambles(source, file, layout, options)}
     spans_lines = '"' in head and any("\n" in record for record in records(head))
     if options.encoding or spans_lines:
         lines = _whole_files(source, options.encoding or "utf-8")
@@ -54,6 +54,16 @@ def read_delimited(source: Source, options: TextOptions, named: Sequence[str]) -
     return Table(frame, source.name, True, layout.notes, layout.symmetric, samples)
 
 
+def _telling_head(source: Source, encoding: str | None) -> tuple[str, str]:
+    """A file that shows the layout, and its start. Spark's first parts are often without rows."""
+    heads = []
+    for file in source.files[:_MOST_FILES_COMPARED]:
+        heads.append((file, _head_text(source, file, encoding)))
+        if "\n" in heads[-1][1].strip():
+            return heads[-1]
+    return max(heads, key=lambda head: len(head[1]))
+
+
 def _head_text(source: Source, file: str, encoding: str | None) -> str:
     head = source.head(file)
     try:
@@ -72,22 +82,25 @@ def _head_text(source: Source, file: str, encoding: str | None) -> str:
     return (re.sub(r"(?<=[\r\n])[^\r\n]*\Z", "", text) if is_cut else text).removeprefix("\ufeff")
 
 
-def _other_preambles(source: Source, layout: Layout, options: TextOptions) -> Iterator[str]:
+def _other_preambles(
+    source: Source, first: str, layout: Layout, options: TextOptions
+) -> Iterator[str]:
     """What stands above the data in the other files, which must have the first one's columns."""
-    if layout.header is None or not source.is_local:
+    if not source.is_local or len(source.files) == 1:
         return
-    expected = [cell.lower() for cell in split_cells(layout.header, layout.sep)]
-    for file in source.files[1:_MOST_FILES_COMPARED]:
+    expected = [cell.lower() for cell in split_cells(layout.header or "", layout.sep) if cell]
+    for file in source.files[:_MOST_FILES_COMPARED]:
         text = _head_text(source, file, options.encoding)[:4096]
         if not text.strip():
             continue
         other = find_layout(text, file, TextOptions(options.header, layout.sep), expected)
-        if other.header is None:
+        # A few lines of text ids can pass for a header, so only usual names contradict the first.
+        if other.header is None or not (layout.header or usual_ends(other.columns)):
             continue
-        if [cell.lower() for cell in split_cells(other.header, layout.sep)] != expected:
+        if [cell.lower() for cell in split_cells(other.header, layout.sep) if cell] != expected:
             raise InputError(
-                f"{file} has the header {other.header!r}, but {source.files[0]} has "
-                f"{layout.header!r}. Give all files the same columns, or choose some with a glob."
+                f"{file} has the header {other.header!r}, but {first} has "
+                f"{layout.header or 'none'!r}. Give all files the same header, or choose by a glob."
             )
         yield from (*other.skipped, other.header)
 

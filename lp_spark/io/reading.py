@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
@@ -23,6 +24,7 @@ from lp_spark.io.table import Table
 _EXTENSIONS = {"parquet": "parquet", "pq": "parquet", "orc": "orc"} | dict.fromkeys(
     ("json", "jsonl", "ndjson"), "json"
 )
+_DAMAGE = r"EOFException|not a Parquet file|ParquetDecodingException|CRC|ZipException"
 _CORRUPT = "_lp_corrupt"
 
 
@@ -58,6 +60,18 @@ def read_table(
         if "NANOS" in str(error):
             remedy = "Start Spark with spark.sql.legacy.parquet.nanosAsLong=true."
         raise InputError(f"Cannot read {name}: {first_line(error)} {remedy}") from error
+
+
+@contextmanager
+def blaming_damaged_files() -> Iterator[None]:
+    """A file can be damaged past the start that was checked, which only a running job finds."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        damaged = re.search(r"Encountered error while reading file (\S+?)\.?\s", str(error))
+        if not damaged or not re.search(_DAMAGE, str(error)):
+            raise
+        raise InputError(f"{damaged[1]} is damaged or cut short. Replace it.") from error
 
 
 def _analysed(frame: DataFrame, name: str, note: str) -> Table:

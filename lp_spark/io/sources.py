@@ -87,6 +87,8 @@ def find_source(spark: SparkSession, location: str) -> Source:
 
 def _matches(path: str) -> list[Path]:
     if Path(path).exists():
+        if not (Path(path).is_file() or Path(path).is_dir()):
+            raise InputError(f"{path} is a pipe or a device. Save its contents to a file first.")
         if Path(path).is_file() and Path(path).name.startswith(("_", ".")):
             raise InputError(f"Spark skips files whose names start with _ or a dot. Rename {path}.")
         return [Path(path)]
