@@ -64,7 +64,7 @@ def cores_of(spark: SparkSession) -> int:
     if context:
         return context.defaultParallelism
     # A range is cut into as many partitions as the default parallelism.
-    return int(spark.range(10_000).select(F.max(F.spark_partition_id())).collect()[0][0]) + 1
+    return spark.range(10_000).select(F.spark_partition_id()).distinct().count()
 
 
 @contextmanager

@@ -100,7 +100,7 @@ def _other_preambles(
         if [cell.lower() for cell in split_cells(other.header, layout.sep) if cell] != expected:
             raise InputError(
                 f"{file} has the header {other.header!r}, but {first} has "
-                f"{layout.header or 'none'!r}. Give all files the same header, or choose by a glob."
+                f"{layout.header or 'none'!r}. Give them the same header, or use a glob."
             )
         yield from (*other.skipped, other.header)
 

@@ -15,6 +15,14 @@ from lp_spark.io import settings_for
 from tests.deployment.jobs import COMMANDS, ROOT, arguments, run
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _quick_jvms():
+    """These JVMs are many and short-lived, so the optimising compiler would never pay off."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1", prepend=" ")
+        yield
+
+
 class Cluster(NamedTuple):
     url: str
     pid: int
