@@ -24,8 +24,7 @@ NO_RANKING = 0
 """The group of a pair that is no candidate."""
 
 _HELD_OUT_SHARE = 0.12
-_LINKS_PER_SOURCE = 4
-_SIGNS_PER_SOURCE = 30
+_LINKS_PER_SOURCE, _MANY_LINKS = 4, 50
 _UNIFORM_PER_SOURCE = 3
 _CANDIDATE_RATE, _HELD_OUT_CANDIDATE_RATE = 1.2, 5.0
 
@@ -81,17 +80,13 @@ def _source_weights(episode: Episode, number: int, quota: float) -> Floats:
 def _sampled_links(
     episode: Episode, number: int, chosen: Flags, held_out: Flags
 ) -> tuple[Indices, Indices]:
-    """A few links of each source, so that busy ones do not drown the rest. Held-out sources keep
-    many more, as calibration must see links at their true rate."""
+    """A few links of each source, so that busy ones do not drown the rest. Signs keep many, and so
+    do held-out sources, as calibration must see links at their true rate."""
     view, src, dst = episode.view, episode.hidden.sources, episode.hidden.indices
     src, dst = src[chosen[src]], dst[chosen[src]]
-    most = (
-        _SIGNS_PER_SOURCE if view.target.signed else np.where(held_out[src], 200, _LINKS_PER_SOURCE)
-    )
-    keep = (
-        uniform(view.pair_keys(src, dst), view.seed, "links", number) * episode.hidden.degrees[src]
-        < most
-    )
+    most = np.where(held_out[src] | view.target.signed, _MANY_LINKS, _LINKS_PER_SOURCE)
+    lot = uniform(view.pair_keys(src, dst), view.seed, "links", number)
+    keep = lot * episode.hidden.degrees[src] < most
     return src[keep], dst[keep]
 
 
@@ -110,13 +105,10 @@ def _with_negatives(
         for turn in range(_UNIFORM_PER_SOURCE)
     ]
     src, dst = np.tile(sources, len(draws)), pool[(np.concatenate(draws) * len(pool)).astype(int)]
-    absent = (
-        (src != dst) & ~view.adjacency().contains(src, dst) & ~episode.hidden.contains(src, dst)
-    )
+    linked = view.adjacency().contains(src, dst) | episode.hidden.contains(src, dst)
+    absent = (src != dst) & ~linked
     codes = np.unique(np.append(_codes(*links), _codes(src[absent], dst[absent])))
-    pairs = space.reach(
-        sources, CANDIDATES, given=((codes >> 32).astype(np.int32), codes.astype(np.int32))
-    )
+    pairs = space.reach(sources, given=((codes >> 32).astype(np.int32), codes.astype(np.int32)))
 
     code, candidate = _codes(pairs.src, pairs.dst), pairs.candidate
     label = episode.hidden.contains(pairs.src, pairs.dst)

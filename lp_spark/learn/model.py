@@ -88,7 +88,7 @@ class Model(Supervised):
         save_model(self, model_folder(path, overwrite))
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
-        return self.learned.findings.notes
+        return (*self.learned.findings.notes, *super().notes(schema))
 
     def check(self, schema: Schema, census: Census | None) -> None:
         if schema.target.name != self.learned.target:
@@ -128,6 +128,7 @@ def _require_alike(needed: RelationSchema, given: RelationSchema) -> None:
         "signed": "--sign",
         "timed": "--time",
         "weighted": "--weight",
+        "half_life": "--half-life",
         "directed": "--directed",
         "src_type": "--src-type",
         "dst_type": "--dst-type",

@@ -53,16 +53,15 @@ class ModelScorer(Scorer):
         """The shared neighbours, then the meta paths that single the pair out most."""
         neighbours = self.view.remember("explainer", lambda: AdamicAdar().scorer(self.view))
         shared = neighbours.explain(src, dst, mask).to_pylist()  # type: ignore[union-attr]
-        routes, reasons = self._learned.plan.meta_paths, [""] * len(src)
-        names = np.array([f"via {'/'.join(route)}" for route in routes])
+        walker, routes = self._space.walker, self._learned.plan.meta_paths
+        names, reasons = np.array([f"via {'/'.join(route)}" for route in routes]), [""] * len(src)
         for chosen, reached in self._reach_pairs(src, dst):
-            standing = np.empty((len(chosen), len(routes)))
-            for at, route in enumerate(routes):
-                standing[:, at] = self._space.walker.channels(reached, route)[RELATIVE]
-            best = np.argsort(-standing, axis=1, kind="stable")[:, :_PATHS_NAMED]
-            for pair, order, row, hops in zip(chosen, best, standing, reached.hops, strict=True):
+            standing = np.array([walker.channels(reached, r)[RELATIVE] for r in walker.routes]).T
+            by_path = standing[:, len(walker.routes) - len(routes) :]
+            best = np.argsort(-by_path, axis=1, kind="stable")[:, :_PATHS_NAMED]
+            for pair, order, row, near in zip(chosen, best, by_path, standing.any(1), strict=True):
                 found = [*filter(None, [shared[pair]]), *names[order[row[order] > 0]]]
-                reasons[pair] = "; ".join(found) or ("nearby" if hops <= 3 else "popular")
+                reasons[pair] = "; ".join(found) or ("nearby" if near else "popular")
         return pa.array(reasons, pa.large_string())
 
     def _rows(self, sources: Indices, mask: Mask | None) -> ScoreRows:

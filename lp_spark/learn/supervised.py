@@ -85,6 +85,9 @@ class Supervised(Measure):
         for measure in self.requested().measures:
             measure.check(schema, census)
 
+    def notes(self, schema: Schema) -> tuple[str, ...]:
+        return (f"{self.column} ranks at most {self.candidates:,} candidates for each source.",)
+
     def prepare(self, engine: "Engine") -> "Model":
         from lp_spark.learn.collective import train_among_targets  # loads MLlib
 

@@ -187,3 +187,9 @@ def test_the_users_columns_and_measures_become_features(described):
 def test_unusable_columns_are_refused(described, feature, complaint):
     with pytest.raises(lp.InputError, match=complaint):
         _ = FeatureSpace(described, lp.Supervised(features=feature).requested()).names
+
+
+def test_an_unreachable_node_is_equally_far_whether_or_not_the_search_runs_out():
+    views = [view_of(random_edges(links, 2000)) for links in (5000, 50_000)]
+    hops = [named(FeatureSpace(v, PLAIN), [0], [v.nodes.unknown_dst])["hops"][0] for v in views]
+    assert hops[0] == hops[1]

@@ -1,6 +1,5 @@
 """From a DataFrame of labelled rows to a calibrated classifier."""
 
-import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,8 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from lp_spark.engine import parcels
+from lp_spark.engine.routing import NOTE, Batches, notes_in, through
 from lp_spark.engine.session import context_of
 from lp_spark.errors import InputError
 from lp_spark.learn.classifier.learners import LEARNERS, Task, logistic_regression
@@ -63,7 +64,7 @@ def fit_classifier(
         .sortWithinPartitions("order")
     )
     training = rows.where(~F.col("held_out")).select(
-        array_to_vector("features").alias("features"),
+        array_to_vector(F.col("features")).alias("features"),
         F.col("label").cast("double"),
         "weight",
         (-F.log("kept")).alias("offset"),
@@ -119,9 +120,9 @@ def _without_doubtful_negatives(task: Task) -> DataFrame:
 def _collect(rows: DataFrame) -> Sample | None:
     """Collects whole Arrow batches, since a Row per example costs more than the fit."""
 
-    def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def pack(batches: Batches) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            yield pa.record_batch([[pickle.dumps(Sample.from_arrow(batch))]], ["sample"])
+            yield from parcels.pack(NOTE, Sample.from_arrow(batch))
 
-    parts = [pickle.loads(row.sample) for row in rows.mapInArrow(pack, "sample binary").collect()]
+    parts = notes_in(through(rows, pack))
     return Sample.concatenate(parts) if parts else None

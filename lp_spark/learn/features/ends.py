@@ -40,8 +40,8 @@ def node_features(view: LoadedView, other_relations: Iterable[str]) -> Columns:
     for name in other_relations:
         columns[f"{name} degree"] = np.log1p(view.undirected(name).degrees)
         if view.schema.relation(name).anchor:
-            busy = sum(rows.links.degrees for rows in view.stored.values())
-            columns[f"degree across {name}"] = np.log1p(view.undirected(name).times(1.0 * busy))
+            busy = np.sum([rows.links.degrees for rows in view.stored.values()], 0, float)
+            columns[f"degree across {name}"] = np.log1p(view.undirected(name).times(busy))
     return columns
 
 
@@ -92,7 +92,7 @@ def _activity(view: LoadedView) -> Columns:
 def _signs(view: LoadedView, role: str, reverse: bool) -> Columns:
     entries = view.entries(reverse=reverse)
 
-    def total(values: np.ndarray) -> Floats:
+    def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(entries.src, values, view.size)
 
     positive, negative = total(entries.sign > 0), total(entries.sign < 0)
@@ -108,7 +108,7 @@ def _signs(view: LoadedView, role: str, reverse: bool) -> Columns:
     return columns | {f"unusual negative links {role}": surprise}
 
 
-def _at_both_ends(view: LoadedView, src: Indices, dst: Indices, values: Floats) -> Floats:
+def _at_both_ends(view: LoadedView, src: Indices, dst: Indices, values: Floats) -> np.ndarray:
     return np.bincount(src, values, view.size) + np.bincount(dst, values, view.size)
 
 

@@ -18,8 +18,10 @@ def pair_features(walker: Walker, pairs: Reached) -> Named:
     view, pairs = walker.view, pairs._replace(raw=np.asfortranarray(pairs.raw))
     yield "all paths: blend", _log(pairs.raw[:, walking.BLEND] * _targets(view))
     yield "all paths: relative", _log(100 * pairs.raw[:, walking.RELATIVE_BLEND])
-    yield "hops", np.log(pairs.hops + 1)
-    yield "same component", components(view)[pairs.src] == components(view)[pairs.dst]
+    # The search cannot tell far from unreachable once its budget is spent; components can.
+    connected = components(view)[pairs.src] == components(view)[pairs.dst]
+    yield "hops", np.log1p(np.where(connected, pairs.raw[:, walking.HOPS], walking.FARTHEST))
+    yield "same component", connected
     degree = departures(view, f"~{view.target.name}")
     yield "degree gap", np.abs(np.log((degree[pairs.src] + 1) / (degree[pairs.dst] + 1)))
     if view.target.signed and not view.target.bipartite:
@@ -38,7 +40,7 @@ def _long_walks(walker: Walker, pairs: Reached) -> Named:
     lift = _lift(view, routes[0][-1])[pairs.dst]
     for route in walker.long_walks:
         yield f"long walks: {len(route)} steps", _log(chance[route] * lift)
-    restarting = sum((1 - _RESTART) ** len(route) * chance[route] for route in routes)
+    restarting = np.sum([(1 - _RESTART) ** len(route) * chance[route] for route in routes], axis=0)
     yield "long walks: with restart", _log(restarting * _targets(view))
     yield "long walks: with restart, by degree", _log(restarting * lift)
 

@@ -29,10 +29,6 @@ class Reached(NamedTuple):
     """False for a pair that was given."""
     raw: np.ndarray
 
-    @property
-    def hops(self) -> np.ndarray:
-        return self.raw[:, walking.HOPS]
-
     def where(self, keep: np.ndarray) -> "Reached":
         return Reached(*(column[keep] for column in self))
 

@@ -25,7 +25,7 @@ from lp_spark.learn.features.stepping import (
 RELATIVE = CHANNELS  # after a wide route's channels: WALK as a share of the source's best
 BLEND, RELATIVE_BLEND, HOPS = -3, -2, -1  # the last columns of the result
 
-_FARTHEST = 40
+FARTHEST = 40
 _SEARCH_BUDGET = 20_000
 
 
@@ -241,7 +241,7 @@ def _measure_hops(
     """Breadth first, within a budget. What is not reached counts as one beyond the search."""
     queue[0], distance[source] = source, 1
     head, tail, spent, level = 0, 1, 0, 1
-    while head < tail and spent < _SEARCH_BUDGET and level < _FARTHEST:
+    while head < tail and spent < _SEARCH_BUDGET and level < FARTHEST:
         node = queue[head]
         head, level = head + 1, distance[node]
         start = links.indptr[node]
@@ -252,8 +252,7 @@ def _measure_hops(
             if distance[end] == 0:
                 distance[end], queue[tail] = level + 1, end
                 tail += 1
-    beyond = level + 1 if head < tail else _FARTHEST
     for row, node in enumerate(targets):
-        raw[row, HOPS] = distance[node] - 1 if distance[node] else beyond
+        raw[row, HOPS] = distance[node] - 1 if distance[node] else level + 1
     for node in queue[:tail]:
         distance[node] = 0
