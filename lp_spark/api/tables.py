@@ -26,10 +26,13 @@ def as_table(
         return read_table(
             spark_session(tables=[str(given)]), given, options or TextOptions(), named
         )
+    if isinstance(given, list | tuple | set | range) and given:
+        rows = [each if isinstance(each, tuple | list) else (each,) for each in given]
+        return Table(spark_session().createDataFrame(rows), f"the {role}")
     if not hasattr(given, "sparkSession"):
         raise InputError(
-            f"The {role} must be a Spark DataFrame or a path, not a {type(given).__name__}. "
-            "Make one with spark.createDataFrame."
+            f"The {role} must be a Spark DataFrame, a path, or a list of ids or pairs. "
+            f"Convert this {type(given).__name__} with spark.createDataFrame."
         )
     return Table(given, f"the {role}")
 

@@ -1,15 +1,17 @@
 """A relation as the user describes it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from os import PathLike
+from typing import Any
 
 from pyspark.sql import DataFrame
 
 from lp_spark.io import Table
 
-TableLike = DataFrame | Table | str | PathLike[str]
-"""A DataFrame, or where to read one: a path, `delta:PATH` or `table:NAME`."""
+TableLike = DataFrame | Table | str | PathLike[str] | Collection[Any]
+"""A DataFrame; a path, `delta:PATH` or `table:NAME`; or a short list of ids or pairs."""
 
 Moment = str | float | date
 

@@ -82,7 +82,7 @@ def test_sources_targets_and_fill(spark, graph):
     assert [NETWORK.degree[row.dst] for row in stranger] == popular[:12]
     assert all(row.filled for row in stranger)
     with pytest.raises(lp.InputError, match="None of the --sources"):
-        lp.top_k(graph, sources=ids(999))
+        lp.top_k(graph, sources=[999])
     with pytest.raises(lp.InputError, match=r"'ann' .* ids are integers"):
         lp.top_k(graph, sources=ids(1, "ann"))
 
