@@ -6,7 +6,6 @@ from pyspark.sql import functions as F
 from lp_spark.api.evaluation import evaluate
 from lp_spark.api.graph import Graph
 from lp_spark.api.ranking import top_k
-from lp_spark.api.training import train
 from lp_spark.cli.evaluate import print_table, show
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import OVERWRITE, RUNNING, Groups, Option
@@ -57,7 +56,8 @@ def run(job: Job) -> None:
             show(result)
             result.write_into(folder)
 
-            model = train(graph, seed=seed)
+            # Trained on the older links, it now predicts from all of them, as a nightly job would.
+            model = result.models["supervised"]
             model.save(folder.path("model"))
             suggestions = top_k(graph, model, k=10, explain=True, seed=seed)
             with stage(spark, "score and write"):

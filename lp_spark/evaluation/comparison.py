@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lp_spark.evaluation.scorecard import Scorecard
+from lp_spark.learn.model import Model
 from lp_spark.metrics.bootstrap import Estimate
 
 
@@ -30,6 +31,7 @@ class Comparison:
     protocol: Protocol
     scorecards: list[Scorecard]
     skipped: dict[str, str] = field(default_factory=dict)  # why a measure did not apply
+    models: dict[str, Model] = field(default_factory=dict)  # as trained without the test links
 
     @property
     def ranked(self) -> list[Scorecard]:

@@ -11,6 +11,7 @@ from lp_spark.errors import unknown
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.report import render_fragment, render_page
 from lp_spark.io import FolderOutput
+from lp_spark.learn.model import Model
 from lp_spark.metrics.bootstrap import Estimate
 
 if TYPE_CHECKING:
@@ -61,6 +62,15 @@ class Evaluation:
             raise unknown("metric", metric, estimates[measure])
         return estimates[measure][metric]
 
+    @property
+    def models(self) -> dict[str, Model]:
+        """The very models that were judged, to save or to predict with."""
+        return {
+            self._named(part, name): model
+            for part in self.comparisons
+            for name, model in part.models.items()
+        }
+
     def shortfalls(self, floors: Mapping[str, float]) -> list[str]:
         """A sentence for each floor that is missed.
 
@@ -107,8 +117,8 @@ class Evaluation:
         headlines = [self._named(part, part.protocol.headline) for part in self.comparisons]
         return self.to_pandas()[headlines].to_string()
 
-    def _named(self, comparison: Comparison, metric: str) -> str:
-        return f"{comparison.target}/{metric}" if len(self.comparisons) > 1 else metric
+    def _named(self, comparison: Comparison, name: str) -> str:
+        return f"{comparison.target}/{name}" if len(self.comparisons) > 1 else name
 
     def _estimates(self) -> dict[str, dict[str, Estimate]]:
         estimates: dict[str, dict[str, Estimate]] = {}

@@ -62,7 +62,8 @@ def compare(
     cards = [card for card in outcomes.values() if isinstance(card, Scorecard)]
     if not cards:
         raise InputError(f"No measure applies to this graph. {next(iter(skipped.values()))}")
-    return Comparison(engine.schema.target.name, protocol, cards, skipped)
+    models = {each.name: each.measure for each in ready if isinstance(each.measure, Model)}
+    return Comparison(engine.schema.target.name, protocol, cards, skipped, models)
 
 
 def _prepare(engine: Engine, entrants: Sequence[Entrant]) -> tuple[list[Entrant], dict[str, str]]:
