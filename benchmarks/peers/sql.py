@@ -2,7 +2,7 @@
 
 A job is SQL for a table `steps(node, middle, weight)`. A pair scores the sum, over its shared
 middles, of the product of both weights. Both engines take the sources part by part, so that no
-path is shuffled and the sums stay in cache: several times faster than one plain self-join.
+path is shuffled and the sums stay in cache. That halves the time of a plain self-join in DuckDB.
 """
 
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ _TOP_10 = """
     )
     SELECT * FROM ranked WHERE rank <= 10"""
 _SPARK_STEPS_PER_PART = 10_000
-_DUCKDB_PARTS = 16
+_DUCKDB_PARTS = 64
 
 
 def spark_top_10(spark: SparkSession, tables: Mapping[str, Path], steps: str, output: Path) -> None:
@@ -56,7 +56,7 @@ def duckdb_top_10(tables: Mapping[str, Path], steps: str, output: Path) -> None:
         for name, path in tables.items():
             database.read_parquet(str(path / "*.parquet")).create_view(name)
         database.sql(_KNOWN).create("known")
-        database.sql(steps).create("steps")
+        database.sql(steps).order("middle").create("steps")
         for part in range(_DUCKDB_PARTS):
             database.sql(f"FROM steps WHERE hash(node) % {_DUCKDB_PARTS} = {part}").create_view(
                 "part"
