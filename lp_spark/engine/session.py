@@ -3,8 +3,9 @@
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,8 +22,12 @@ if TYPE_CHECKING:
     from pyspark import SparkContext
 
 EMBEDDED = "spark.lp_spark.embedded"
-# A small young generation, on huge pages, spares the page faults of touching a whole heap.
-_JVM_OPTIONS = "-XX:+UseParallelGC -XX:+UseTransparentHugePages -Xmn400m -XX:MetaspaceSize=256m"
+_JVM_OPTIONS = (
+    # A small young generation, on huge pages, spares the page faults of touching a whole heap.
+    "-XX:+UseParallelGC -XX:+UseTransparentHugePages -Xmn400m -XX:MetaspaceSize=256m "
+    # Verifying Spark's own classes takes a fifth of a small job's time.
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 
 
 def spark_session(
@@ -50,7 +55,9 @@ def spark_session(
             map=_embedded_settings() | settings_for(tables)
         )
         with _launch_output_held():
-            return builder.config(map=dict(settings or {})).getOrCreate()
+            spark = builder.config(map=dict(settings or {})).getOrCreate()
+        threading.Thread(target=_start_workers, args=(spark,), daemon=True).start()
+        return spark
     return builder.config(map=dict(settings or {})).getOrCreate()
 
 
@@ -65,6 +72,12 @@ def cores_of(spark: SparkSession) -> int:
         return context.defaultParallelism
     # A range is cut into as many partitions as the default parallelism.
     return spark.range(10_000).select(F.spark_partition_id()).distinct().count()
+
+
+def _start_workers(spark: SparkSession) -> None:
+    """An empty job, so that Python's workers start while the caller plans a real one."""
+    with suppress(Exception):  # the session may stop first, and a real job reports any real fault
+        spark.range(0, 1, 1, 1).mapInArrow(lambda batches: batches, "id long").collect()
 
 
 @contextmanager
