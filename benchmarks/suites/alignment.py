@@ -66,7 +66,7 @@ def _checked(matches: pd.DataFrame, test: pd.DataFrame) -> dict[str, object]:
     judged = matches.assign(is_right=matches.dst == partner)[partner.notna()]
     confident = judged[judged.score >= _CONFIDENT]
     return {
-        "One to one": matches.src.is_unique and matches.dst.is_unique,
+        "One to one": "yes" if matches.src.is_unique and matches.dst.is_unique else "no",
         "Recall": judged.is_right.sum() / len(test),
         "Precision": judged.is_right.mean(),
         f"Judged at {_CONFIDENT} or more": len(confident),
