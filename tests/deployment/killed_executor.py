@@ -30,7 +30,8 @@ def kill_one(context, cluster, finished):
         if executor := busy_executor(context):
             for worker in cluster.children():
                 for process in worker.children():
-                    if f"--executor-id {executor} " in " ".join(process.cmdline()):
+                    words = process.as_dict(["cmdline"])["cmdline"] or []  # None for a zombie
+                    if f"--executor-id {executor} " in " ".join(words):
                         process.kill()
                         return True
     return False
