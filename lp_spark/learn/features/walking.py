@@ -110,25 +110,26 @@ def walk(
 
         _close(closed, field.known, source, True)
         count = _blend(tree, field, nodes, values, starts, ends, closed, sums, reached, best)
-        _close(closed, field.known, source, False)
+        top = np.float32(0)
+        for node in reached[:count]:
+            if not closed[node]:
+                top = max(top, sums[node])
         first = bounds[at]
         if candidates:
             room = targets[first : first + min(candidates, size)]
             offered[at] = _choose(mask, source, reached[:count], sums, closed, room)
+        _close(closed, field.known, source, False)
         last = first + offered[at]
         for node in given[given_bounds[at] : given_bounds[at + 1]]:
             targets[last] = node
             last += 1
         bounds[at + 1] = last
 
-        top = np.float32(1e-30)
-        for node in reached[:count]:
-            top = max(top, sums[node])
         for row in range(first, last):
             node = targets[row]
             row_of[node] = row
             raw[row, BLEND] = sums[node] or field.prior[node] * field.boost[node]
-            raw[row, RELATIVE_BLEND] = raw[row, BLEND] / top if count else 0
+            raw[row, RELATIVE_BLEND] = min(raw[row, BLEND] / top, 1) if top else 0
         for node in reached[:count]:
             sums[node] = 0
         _read(tree, nodes, values, starts, ends, best, row_of, raw)
@@ -162,7 +163,7 @@ def _blend(
     reached: np.ndarray,
     best: np.ndarray,
 ) -> int:
-    """Sum the routes' chances over the nodes that are open, and note each route's best."""
+    """Sum the routes' chances, and note each route's best among the nodes that are not closed."""
     count, has_links = 0, False
     for step in range(len(tree.parent)):
         has_links |= ends[step] > starts[step]
@@ -173,12 +174,12 @@ def _blend(
             node = nodes[at]
             if not closed[node]:
                 top = max(top, values[at, WALK])
-                reached[count] = node
-                count += sums[node] == 0
-                sums[node] += values[at, WALK] + values[at, STRONG]
+            reached[count] = node
+            count += sums[node] == 0
+            sums[node] += values[at, WALK] + values[at, STRONG]
         best[step] = top
     for popular in field.popular:
-        if has_links and not closed[popular] and sums[popular] == 0:
+        if has_links and sums[popular] == 0:
             reached[count] = popular
             count += 1
     for node in reached[:count]:

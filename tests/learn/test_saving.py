@@ -1,0 +1,78 @@
+"""Model folders. `saved_model` was written in format 1, and every later release must open it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lp_spark as lp
+from tests.learn.networks import communities, frame
+from tests.views import dense, score, view_of
+
+FIXTURE = Path(__file__).parent / "saved_model"
+VIEW = view_of(communities(seed=1))
+
+
+@pytest.fixture(scope="module")
+def model(spark):
+    return lp.load_model(FIXTURE)
+
+
+@pytest.fixture
+def copy(spark, tmp_path):
+    return shutil.copytree(FIXTURE, tmp_path / "model")
+
+
+def test_the_first_format_still_opens_and_scores_as_it_did(model):
+    scores = [score(VIEW, model, 0, other) for other in (7, 150)]
+    assert model.classifier == "boosted_trees"
+    assert scores == pytest.approx([0.04135915, 0.00033001864], rel=1e-4)
+
+
+def test_a_saved_model_scores_the_same_and_holds_no_pickle(model, tmp_path):
+    model.save(tmp_path / "again")
+    again = lp.load_model(tmp_path / "again")
+
+    np.testing.assert_array_equal(dense(VIEW, again.scorer(VIEW)), dense(VIEW, model.scorer(VIEW)))
+    assert again.learned.findings == model.learned.findings
+    kinds = {file.suffix for file in (tmp_path / "again").rglob("*.*")}
+    assert kinds <= {".json", ".parquet", ".txt", ".crc"}
+
+
+def test_other_peoples_files_are_not_replaced(model, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(lp.InputError, match="overwrite"):
+        model.save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda text: text[:50], "damaged"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: json.dumps({**json.loads(text), "seed": 5}), "was changed"),
+        (lambda text: json.dumps({**json.loads(text), "format": 2}), "Upgrade lp-spark"),
+    ],
+)
+def test_a_damaged_description_is_refused(copy, change, complaint):
+    description = copy / "model.json"
+    description.write_text(change(description.read_text()))
+    with pytest.raises(lp.InputError, match=complaint):
+        lp.load_model(copy)
+
+
+def test_a_folder_without_its_parts_is_refused(copy):
+    shutil.rmtree(copy / "pipeline" / "stages")
+    with pytest.raises(lp.InputError, match="damaged"):
+        lp.load_model(copy)
+    (copy / "model.json").unlink()
+    with pytest.raises(lp.InputError, match="not a model folder"):
+        lp.load_model(copy)
+
+
+def test_a_graph_of_another_kind_is_refused(spark, model):
+    graph = lp.Graph.from_edges(frame(spark, communities()), directed=True)
+    with pytest.raises(lp.InputError, match="--directed"):
+        lp.top_k(graph, model)
