@@ -3,10 +3,6 @@
 import math
 from collections.abc import Container, Iterable, Sequence
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from lp_spark.api.evaluation import evaluate, evaluate_alignment
 from lp_spark.cli.align import NETWORKS, aligned_graph
 from lp_spark.cli.config import RELATIONS
@@ -109,6 +105,11 @@ def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Container[int], *below: str
 ) -> None:
     """`numbers` holds the positions of the columns to set right."""
+    # Imported here, since every job loads this module.
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
     figures = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for at, title in enumerate(header):
         figures.add_column(title, justify="right" if at in numbers else "left", overflow="fold")

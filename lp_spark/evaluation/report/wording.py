@@ -9,7 +9,7 @@ from lp_spark.metrics.bootstrap import CONFIDENCE, Estimate
 _CAPITALS = {"auc": "AUC", "mrr": "MRR", "ndcg": "NDCG", "f1": "F1", "ogb": "OGB"}
 _MEANINGS = {
     "recall": "the share of a node's held-out links that are among its best {k} suggestions",
-    "hits": "the share of accounts whose true partner is among their best {k} candidates",
+    "hits": "the share of accounts whose true partner comes at rank {k} or better",
     "auc": "the chance that a positive pair scores above a negative one",
     "ndcg": "how near the top of their group the positive pairs come, over its best {k}",
 }
@@ -64,7 +64,7 @@ def verdict(comparison: Comparison) -> Verdict:
     if not comparison.beats_chance():
         return Verdict("No measure clearly beats random guessing", guessing)
     if not others:
-        return Verdict(f"{best.measure} beats random guessing", guessing)
+        return Verdict(f"{best.measure}: {metric} {figure(score.value)}", guessing)
 
     second, lead = others[0], comparison.lead_over(others[0])
     behind = comparison.headline(second).value
