@@ -4,12 +4,12 @@ As a script it runs them all in one process, with any further arguments added to
 """
 
 import json
+import math
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 ROOT = Path(__file__).parents[2]
 _GRAPH = "--edges {data}/links.csv"
@@ -58,7 +58,7 @@ def assert_same_results(out, expected, same_model=True):
         json.loads((folder / "report/metrics.json").read_text())["results"]["adamic_adar"]
         for folder in (out, expected)
     )
-    assert ours["auc"] == pytest.approx(theirs["auc"])
+    assert math.isclose(ours["auc"], theirs["auc"])
 
 
 if __name__ == "__main__":
