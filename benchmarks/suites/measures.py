@@ -11,7 +11,6 @@ _NETWORKS = {
     "email-Eu-core": ("temporal/email-Eu-core-temporal.txt.gz", 3, "40d"),
     "Bitcoin OTC": ("temporal/soc-sign-bitcoinotc.csv.gz", 4, "95d"),
     "ca-GrQc": ("static/ca-GrQc.txt", None, None),
-    "Facebook": ("static/facebook_combined.txt.gz", None, None),
 }
 _FAR_REACHING = [
     "preferential_attachment",
