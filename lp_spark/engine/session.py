@@ -115,6 +115,9 @@ def _embedded_settings() -> dict:
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.legacy.parquet.nanosAsLong": "true",  # as pandas writes timestamps
+        # Any other limit in bytes has Spark measure its batch after every row.
+        "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "4096",
         "spark.sql.inMemoryColumnarStorage.compressed": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.python.daemon.module": "lp_spark_daemon",

@@ -7,11 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lp_spark.compiled import Indices, Offsets
+from lp_spark.compiled import Indices, Offsets, kernel
 from lp_spark.graph.hashing import pair_keys
 from lp_spark.graph.nodes import TEXT, Nodes, in_key_order, integers_if_spelt_so
 from lp_spark.graph.rows import Columns, row_codes
 from lp_spark.graph.schema import Schema, Step
+
+# Integers that span at most this many per row are coded through an array, not a hash table.
+CLOSE = 4
 
 
 class Coded(NamedTuple):
@@ -23,7 +26,13 @@ class Coded(NamedTuple):
 
     @staticmethod
     def of(node_type: str, column: pa.ChunkedArray, from_text: bool) -> "Coded":
-        coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+        values = column.combine_chunks()
+        if pa.types.is_integer(values.type) and not values.null_count:
+            low, high = (each.as_py() for each in pc.min_max(values).values())
+            if high - low < CLOSE * len(values):
+                distinct, codes = _code_close_integers(values.to_numpy(), low, high - low + 1)
+                return Coded(node_type, pa.array(distinct), codes)
+        coded = values.dictionary_encode(null_encoding="encode")
         ids = coded.dictionary
         if not pa.types.is_integer(ids.type):
             ids = integers_if_spelt_so(ids.cast(TEXT)) if from_text else ids.cast(TEXT)
@@ -93,3 +102,16 @@ def _both_directions(
         Unsorted(backward, row_codes(dst, src, flipped=True), columns),
     ]
     return rows, Dropped(chunk.relation, len(keep) - kept - unlisted, unlisted)
+
+
+@kernel
+def _code_close_integers(values: Offsets, low: int, span: int) -> tuple[Offsets, Indices]:
+    code_of, codes = np.zeros(span, np.int32), np.empty(len(values), np.int32)
+    for value in values:
+        code_of[value - low] = 1
+    distinct = np.flatnonzero(code_of)
+    for code, place in enumerate(distinct):
+        code_of[place] = code
+    for row, value in enumerate(values):
+        codes[row] = code_of[value - low]
+    return distinct + low, codes

@@ -10,7 +10,7 @@ from lp_spark.compiled import Floats, Indices
 from lp_spark.engine.scorers.selection import Mask, ScoreRows
 from lp_spark.graph.view import LoadedView
 
-ENTRIES_PER_BLOCK = 4_000_000
+ENTRIES_PER_BLOCK = 1_000_000
 
 
 class Scorer(ABC):

@@ -69,13 +69,7 @@ def _return_counts(legs: tuple[Leg, ...], scale: Floats, frontier: Frontier) -> 
 @in_place
 def advance(leg: Leg, frontier: Frontier, count: int) -> int:
     """Take the frontier one step, in place, and return its new length."""
-    nodes, values, sums, reached = frontier
-    found = _spread(leg, frontier, count)
-    for at in range(found):
-        target = np.uint32(reached[at])
-        nodes[at], values[at] = target, sums[target]
-        sums[target] = 0
-    return found
+    return _take_all(frontier, _spread(leg, frontier, count), frontier.nodes, frontier.values)
 
 
 @in_place
@@ -85,6 +79,7 @@ def _spread(leg: Leg, frontier: Frontier, count: int) -> int:
     nodes, values, sums, reached = frontier
     found = 0
     for at in range(min(count, LOOKAHEAD)):
+        prefetch(scale, nodes[at])
         prefetch(indices, indptr[nodes[at]])
     for at in range(count):
         node, upcoming = nodes[at], indptr[nodes[min(at + LOOKAHEAD, count - 1)]]
@@ -132,43 +127,72 @@ def score_rows(
     out: ScoreRows,
 ) -> None:
     kind, of_src, of_dst = divisor
-    nodes, values, sums, reached = frontier
+    sums, known = frontier.sums, mask.known
+    # Known links score high, so they are marked as reached here rather than looked up later.
+    rest = Mask(mask.allowed, mask.excluded, mask.excluded, mask.groups)
+    plain = k != ALL and kind == Divide.NOTHING.value and not len(last.links.weights)
     for row, source in enumerate(out.sources):
-        dst, score = out.dst[out.indptr[row] :], out.score[out.indptr[row] :]
-        count, kept = _follow(earlier, frontier, source), whole(0)
-        plain = k != ALL and kind == Divide.NOTHING.value and not len(last.links.weights)
+        count = _follow(earlier, frontier, source)
+        first = known.indptr[source]
+        barred = known.indices[first : first if k == ALL else known.indptr[source + 1]]
+        for target in barred:
+            sums[target] = 1.0
         hub, hub_value = _set_hub_aside(last, frontier, count) if plain else (-1, 0.0)
         found = _spread(last, frontier, count)
         if hub >= 0:
-            found = _add_hub(last.links, hub, hub_value, frontier, found, source, k, mask)
-        for target in reached[: found if kind != Divide.NOTHING.value else 0]:
+            found = _add_hub(last.links, hub, hub_value, frontier, found, source, k, rest)
+        for target in barred:
+            sums[target] = 0.0
+        for target in frontier.reached[: found if kind != Divide.NOTHING.value else 0]:
             sums[target] = _divided(kind, sums[target], of_src[source], of_dst[target])
-        # Few scores can enter the best so far, so each run is sifted by its worst first.
-        for start in range(0, found, RUN):
-            least, above, worst, passed = floor, floor, 0, 0
-            if kept == k != ALL:
-                least, above, worst = (
-                    score[0] * (1 - 1e-9),
-                    level(score[0]) * (1 + 2.0**-43),
-                    dst[0],
-                )
-            for at in range(np.uint64(start), np.uint64(min(start + RUN, found))):
-                target = np.uint32(reached[at])
-                value, sums[target] = sums[target], 0.0
-                if value >= (least if target < worst else above):
-                    nodes[passed], values[passed] = target, value
-                    passed += 1
-            if k != ALL and passed:
-                kept = offer(
-                    source, nodes[:passed], values[:passed], k, floor, mask, dst, score, kept
-                )
-                continue
-            for at in range(passed):
-                dst[kept + at], score[kept + at] = nodes[at], values[at]
-            kept += passed
-        out.indptr[row + 1] = out.indptr[row] + (
-            kept if k == ALL else sort_best(dst, score, kept, k)
-        )
+        dst, score = out.dst[out.indptr[row] :], out.score[out.indptr[row] :]
+        if k == ALL:
+            kept = _take_all(frontier, found, dst, score)
+        else:
+            kept = _take_best(frontier, found, source, k, floor, rest, dst, score)
+        out.indptr[row + 1] = out.indptr[row] + kept
+
+
+@in_place
+def _take_all(frontier: Frontier, found: int, nodes: Indices, values: Floats) -> int:
+    sums, reached = frontier.sums, frontier.reached
+    for at in range(found):
+        target = np.uint32(reached[at])
+        nodes[at], values[at] = target, sums[target]
+        sums[target] = 0
+    return found
+
+
+@in_place
+def _take_best(
+    frontier: Frontier,
+    found: int,
+    source: int,
+    k: int,
+    floor: float,
+    mask: Mask,
+    dst: Indices,
+    score: Floats,
+) -> int:
+    """Few scores can enter the best so far, so each run is first sifted by the worst of those."""
+    nodes, values, sums, reached = frontier
+    kept = whole(0)
+    for start in range(0, found, RUN):
+        tying, beating, worst, passed = floor, floor, 0, 0
+        if kept == k:
+            tying, beating = score[0] * (1 - 1e-9), level(score[0]) * (1 + 2.0**-43)
+            worst = dst[0]
+        for at in range(np.uint64(start), np.uint64(min(start + RUN, found))):
+            target = np.uint32(reached[at])
+            value, sums[target] = sums[target], 0.0
+            if value >= (tying if target < worst else beating):
+                nodes[passed], values[passed] = target, value
+                passed += 1
+                prefetch(mask.allowed, whole(target))
+                prefetch(mask.groups, whole(target))
+        if passed:
+            kept = offer(source, nodes[:passed], values[:passed], k, floor, mask, dst, score, kept)
+    return sort_best(dst, score, kept, k)
 
 
 @in_place
