@@ -59,7 +59,7 @@ class ModelScorer(Scorer):
             standing = np.array([walker.channels(reached, r)[RELATIVE] for r in walker.routes]).T
             by_path = standing[:, len(walker.routes) - len(routes) :]
             best = np.argsort(-by_path, axis=1, kind="stable")[:, :_PATHS_NAMED]
-            for pair, order, row, near in zip(chosen, best, by_path, standing.any(1), strict=True):
+            for pair, order, row, near in zip(chosen, best, by_path, standing.sum(1), strict=True):
                 found = [*filter(None, [shared[pair]]), *names[order[row[order] > 0]]]
                 reasons[pair] = "; ".join(found) or ("nearby" if near else "popular")
         return pa.array(reasons, pa.large_string())
