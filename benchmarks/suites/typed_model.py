@@ -15,6 +15,8 @@ _RECALL = "recall@10"
 _CITIES = ("NYC", "SaoPaulo")
 _VENUE_PATHS = ("friend/checkin", "friend/friend/checkin", "checkin/^checkin/checkin")
 _COPYING = "anchor/right/^anchor"
+# The splits of seed 0 were looked at while the model was built.
+_FRESH_SEED = 1
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def _venues(bench: Bench) -> None:
     for city in _CITIES:
         if bench.wants(row := f"venues, {city}"):
             with lp.Graph(_foursquare(bench, city), "checkin") as graph:
-                recall = _recalls(graph, ["supervised", "preferential_attachment", *paths])
+                recall = _recalls(
+                    graph, ["supervised", "preferential_attachment", *paths], seed=_FRESH_SEED
+                )
             ours, popular = recall.pop("supervised"), recall.pop("preferential_attachment")
             best = max(recall, key=recall.__getitem__)
             bench.report(
@@ -126,7 +130,9 @@ def _new_users(bench: Bench) -> None:
     for pair in ("foursquare-twitter", "acm-dblp"):
         if bench.wants(row := f"new users, {pair}"):
             with lp.Graph(_aligned(bench, pair), "left") as graph:
-                ours, popular, copied = _recalls(graph, measures, split="new-users").values()
+                ours, popular, copied = _recalls(
+                    graph, measures, split="new-users", seed=_FRESH_SEED
+                ).values()
             figures = {"Recall@10": ours, "Most popular": popular, "Copied links": copied}
             bench.report(row, {**figures, "Ratio to copied": ours / copied})
 
