@@ -12,11 +12,11 @@ from pyspark.sql import SparkSession, Window
 from pyspark.sql import functions as F
 
 from benchmarks.peers.matrices import Adjacency, read_table
-from lp_spark.engine.messages import _loads_graphframes
+from lp_spark.engine.messages import load_graphframes
 
 
 def graphframes_rwr_top_10(spark: SparkSession, links: Path, sources: Path, output: Path) -> None:
-    if not _loads_graphframes(spark):
+    if not load_graphframes(spark):
         raise RuntimeError("The GraphFrames jar could not be fetched. Use --without GraphFrames.")
     one_way = spark.read.parquet(str(links))
     arcs = one_way.union(one_way.select("dst", "src")).distinct().cache()

@@ -20,7 +20,7 @@ class Post:
     def __init__(self, spark: SparkSession, storage: Storage) -> None:
         self._spark, self._storage = spark, storage
         # aggregateMessages caches its result, which is what a scratch location is there to avoid.
-        self._by_graphframes = not storage.scratch and _loads_graphframes(spark)
+        self._by_graphframes = not storage.scratch and load_graphframes(spark)
         route = (
             "GraphFrames"
             if self._by_graphframes
@@ -76,7 +76,8 @@ def _readdressed(messages: DataFrame) -> DataFrame:
     )
 
 
-def _loads_graphframes(spark: SparkSession) -> bool:
+def load_graphframes(spark: SparkSession) -> bool:
+    """Whether GraphFrames can run. The embedded session fetches its jar if need be."""
     if _has_graphframes(spark):
         return True
     if spark.conf.get(EMBEDDED, None) is None:

@@ -37,7 +37,7 @@ def test_graphframes_gives_the_dense_answer(spark, caplog, measure, shards, expe
 
 
 def test_a_plain_join_in_waves_gives_the_same_pruned_walk(spark, caplog, monkeypatch):
-    monkeypatch.setattr(messages, "_loads_graphframes", lambda _: False)
+    monkeypatch.setattr(messages, "load_graphframes", lambda _: False)
     monkeypatch.setattr(supersteps, "SOURCES_PER_BATCH", 8)
     monkeypatch.setattr(supersteps, "VERTICES_PER_CORE", 3)
     before = set(spark.sparkContext._jsc.getPersistentRDDs())

@@ -15,6 +15,12 @@ from lp_spark.learn.supervised import CLASSIFIERS
 KEPT = 0.1
 
 
+@pytest.fixture(scope="module")
+def spark(spark):
+    """In Spark 4.1, LinearSVC cannot transform in a session that has observed a frame."""
+    return spark.newSession()
+
+
 def log_odds(features):
     return 1.5 * features[:, 0] + 1.5 * (np.abs(features[:, 1]) > 1) - 4
 
