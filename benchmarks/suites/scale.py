@@ -12,7 +12,7 @@ def run(bench: Bench) -> None:
         (Network(bench, 1_000_000, text_ids=True), None),
         (Network(bench, 10_000_000), None),
         (Network(bench, 10_000_000, text_ids=True), None),
-        (Network(bench, 100_000_000, text_ids=True), 4),
+        (Network(bench, 100_000_000, text_ids=True), None),
     ):
         row = f"footprint, {network}" + (f", {shards} shards" if shards else "")
         if bench.wants(row):

@@ -4,7 +4,7 @@ Every choice hashes the seed with node keys, and draws only among nodes present 
 view, so links outside that view cannot change an episode.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -41,7 +41,10 @@ class Rehearsal(NamedTuple):
     share: float
 
 
-def rehearsals(view: LoadedView, split: str, sources_wanted: int) -> list[Rehearsal]:
+def rehearsals(
+    view: LoadedView, split: str, sources_wanted: int, relations: Collection[str] = ()
+) -> list[Rehearsal]:
+    """`relations` are those that the model's meta paths follow."""
     links = view.links()
     entries = sum(len(rows.indices) for rows in view.stored.values())
     affordable = max(2, _MOST_ENTRIES_REHEARSED // max(entries, 1))
@@ -51,23 +54,25 @@ def rehearsals(view: LoadedView, split: str, sources_wanted: int) -> list[Rehear
         needed = int(np.ceil(sources_wanted / max(with_hidden_link.sum(), 1)))
         folds = range(np.clip(needed, 2, min(affordable, 2 * _FOLDS)))
         usual = [partial(_fold, view, links, split, number) for number in folds]
-    new_share = _share_of_newcomers(view, split)
+    new_share = _share_of_newcomers(view, split, relations)
+    # Unless they are the point, newcomers come on top, and take no example from the others.
+    usual_share = 1 - new_share if split == "new-users" else 1.0
     groups = range(min(affordable, _NEWCOMER_GROUPS) if new_share else 0)
     return [
-        *(Rehearsal(build, (1 - new_share) / len(usual)) for build in usual),
+        *(Rehearsal(build, usual_share / len(usual)) for build in usual),
         *(Rehearsal(partial(_newcomers, view, links, n), new_share / len(groups)) for n in groups),
     ]
 
 
-def _share_of_newcomers(view: LoadedView, split: str) -> float:
+def _share_of_newcomers(view: LoadedView, split: str, relations: Collection[str]) -> float:
     """Other relations can tell of a node without links, if the model has met such nodes."""
     if view.target.signed:
         return 0.0
     if split == "new-users":
         return 0.7
-    if any(each.anchor for each in view.schema.relations.values()):
+    if any(view.schema.relation(name).anchor for name in relations):
         return 0.3
-    return 0.1 if len(view.schema.relations) > 1 else 0.0
+    return 0.1 if relations else 0.0
 
 
 def _fold(view: LoadedView, links: Links, split: str, number: int) -> Episode:

@@ -14,6 +14,7 @@ from lp_spark.graph.view import LoadedView
 from lp_spark.learn.classifier import Sample
 from lp_spark.learn.episodes import Episode, rehearsals
 from lp_spark.learn.features.plan import CANDIDATES, FeaturePlan
+from lp_spark.learn.features.routes import relation_of
 from lp_spark.learn.features.space import FeatureSpace
 from lp_spark.learn.features.walker import Reached, in_walks
 
@@ -34,7 +35,9 @@ def draw(
 ) -> Iterator[Sample]:
     """One part of a training set. The whole is the same for any number of parts."""
     sources *= 3 if view.target.signed else 1  # a sign comes without sampled negatives
-    for number, rehearsal in list(enumerate(rehearsals(view, split, sources)))[part::parts]:
+    followed = {relation_of(hop) for route in plan.meta_paths for hop in route}
+    planned = rehearsals(view, split, sources, followed)
+    for number, rehearsal in list(enumerate(planned))[part::parts]:
         episode = rehearsal.build()
         space = FeatureSpace(episode.view, plan)
         yield from filter(len, _examples(episode, space, number, sources * rehearsal.share))

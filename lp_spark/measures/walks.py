@@ -14,6 +14,7 @@ from lp_spark.graph.schema import Schema
 from lp_spark.graph.view import LoadedView
 from lp_spark.measures.parameters import require_range
 
+KATZ_TOLERANCE, RWR_TOLERANCE = 0.003, 0.002
 DENSE_NODES = 200
 # Closer to divergence than this, the series needs tens of thousands of terms.
 MOST_GROWTH = 0.999
@@ -23,7 +24,7 @@ MOST_GROWTH = 0.999
 class Katz(Measure):
     """Σ β^l (A^l)[u, v] over l ≥ 1 (Katz 1953). By default β is half of 1 / λmax.
 
-    `tolerance` is the least mass worth sending along a link; 0 is exact, and None chooses.
+    `tolerance` is the least mass sent along a link, over the k-th score; 0 is exact, and None chooses.
     """
 
     kind: ClassVar[str] = "katz"
@@ -45,7 +46,14 @@ class Katz(Measure):
                 f"katz diverges on this graph unless beta is below 1 / λmax = {1 / radius:.4g}, "
                 f"and it is {beta:g}. Give at most {MOST_GROWTH / radius:.3g}, or leave beta out."
             )
-        fitted = fit_walk(view, self.column, np.full(view.size, beta), self.tolerance, np.ones_like)
+        fitted = fit_walk(
+            view,
+            self.column,
+            np.full(view.size, beta),
+            self.tolerance,
+            KATZ_TOLERANCE,
+            np.ones_like,
+        )
         return replace(
             fitted, notes=(f"{self.column}: beta = {beta:.4g}, λmax = {radius:.4g}.", *fitted.notes)
         )
@@ -66,7 +74,7 @@ class RWR(Measure):
     def fit(self, view: LoadedView) -> Fitted:
         strengths = view.walkable().strengths
         scale = (1 - self.restart) / np.where(strengths > 0, strengths, 1)
-        return fit_walk(view, self.column, scale, self.tolerance, np.reciprocal)
+        return fit_walk(view, self.column, scale, self.tolerance, RWR_TOLERANCE, np.reciprocal)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel, whole
+from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel, prefetch, whole
 from lp_spark.engine.scorers.multiplying import ALL, TINY
 from lp_spark.engine.scorers.selection import Mask, ScoreRows, keep_best
 from lp_spark.engine.scorers.spreading import Walk
@@ -221,6 +221,8 @@ def _send(
     indptr, indices, weights = walk.links
     state, _, reached, queue = pushed
     value = mass * walk.scale[node]
+    for entry in range(indptr[node], indptr[node + 1]):
+        prefetch(state, 2 * whole(indices[entry]))
     for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
         target = np.uint32(indices[entry])
         before, limit = state[target, RESIDUAL], threshold * state[target, LIMIT]

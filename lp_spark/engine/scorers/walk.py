@@ -15,7 +15,6 @@ from lp_spark.engine.scorers.selection import Mask, ScoreRows
 from lp_spark.engine.scorers.spreading import COLUMNS, Walk, sum_series
 from lp_spark.graph.view import LoadedView
 
-DEFAULT_TOLERANCE = 1e-3
 # Room for the levels of one source, which a block holds beside its results.
 LEVEL_ENTRIES = 5_000
 
@@ -53,7 +52,7 @@ class WalkScorer(Scorer):
         """
         limits = (walk or self.walk).limits[sources]
         first_step = np.where(np.isinf(limits), 1.0, 1 / limits)
-        return self.plan.tolerance * np.minimum(0.2 * np.sqrt(first_step), 900 * first_step**2)
+        return self.plan.tolerance * np.minimum(0.2 * np.sqrt(first_step), 300 * first_step**2)
 
     def _expanded(self, sources: Indices) -> ScoreRows:
         if self.delivered is not None:

@@ -10,7 +10,7 @@ from lp_spark.engine.measure import Fitted
 from lp_spark.engine.scorers.pushing import Remainder
 from lp_spark.engine.scorers.selection import Mask
 from lp_spark.engine.scorers.spreading import COLUMNS
-from lp_spark.engine.scorers.walk import DEFAULT_TOLERANCE, WalkPlan
+from lp_spark.engine.scorers.walk import WalkPlan
 from lp_spark.graph.hashing import uniform
 from lp_spark.graph.view import LoadedView
 
@@ -18,8 +18,8 @@ EXACT_NODES = 6_000
 EXACT_NODES_TIMES_LINKS = 500_000_000
 EXACT_ERROR, ROUGH_ERROR = 1e-9, 1e-4
 LEVELS, LEVELS_IF_EXACT = 5, 2
-# Above this, checking against exact scores would take more memory than the ranking.
-CHECKED_NODES = 3_000_000
+# Above this, checking against exact scores would take as long as ranking thousands of sources.
+CHECKED_ENTRIES, FINER = 500_000, 20
 
 
 def fit_walk(
@@ -27,6 +27,7 @@ def fit_walk(
     name: str,
     scale: Floats,
     tolerance: float | None,
+    usual_tolerance: float,
     factor: Callable[[Floats], Floats],
 ) -> Fitted:
     """`factor` gives each source's multiplier from the total mass of its walk."""
@@ -39,7 +40,7 @@ def fit_walk(
     landing, _ = _series(lambda mass: inward.times(scale * mass), outward.strengths, ROUGH_ERROR)
     landing /= landing.sum() or 1.0
     remainder = Remainder(future, landing, inward.times(scale * landing))
-    plan = WalkPlan(scale, factor(1 + future), remainder, tolerance or DEFAULT_TOLERANCE, LEVELS)
+    plan = WalkPlan(scale, factor(1 + future), remainder, tolerance or usual_tolerance, LEVELS)
     if exact:
         plan = replace(plan, levels=LEVELS_IF_EXACT, exact_levels=max(levels, 1))
         return Fitted(plan, (f"{name} is exact.",))
@@ -55,10 +56,10 @@ def _accuracy(view: LoadedView, plan: WalkPlan, levels: int) -> str:
     sample = np.sort(
         sources[np.argsort(uniform(view.nodes.keys[sources], view.seed, "check"))[:COLUMNS]]
     )
-    if view.size <= CHECKED_NODES:
+    if len(view.walkable().indices) <= CHECKED_ENTRIES:
         label, closer = "exact", replace(plan, exact_levels=max(levels * 2 // 3, 8))
     else:
-        label, closer = "30 times finer", replace(plan, tolerance=plan.tolerance / 30)
+        label, closer = f"{FINER} times finer", replace(plan, tolerance=plan.tolerance / FINER)
     mask = Mask.of(view)
     found = plan(view).top(sample, 10, mask)
     if not len(found.dst):
