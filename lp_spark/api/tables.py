@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from typing import cast
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -34,7 +35,7 @@ def as_table(
             f"The {role} must be a Spark DataFrame, a path, or a list of ids or pairs. "
             f"Convert this {type(given).__name__} with spark.createDataFrame."
         )
-    return Table(given, f"the {role}")
+    return Table(cast(DataFrame, given), f"the {role}")
 
 
 def ids_of(engine: Engine, node_type: str, table: Table, column: str) -> Field:

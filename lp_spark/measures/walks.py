@@ -24,7 +24,7 @@ MOST_GROWTH = 0.999
 class Katz(Measure):
     """Σ β^l (A^l)[u, v] over l ≥ 1 (Katz 1953). By default β is half of 1 / λmax.
 
-    `tolerance` is the least mass sent along a link, over the k-th score; 0 is exact, and None chooses.
+    `tolerance` is the least mass sent along a link, over the k-th score. 0 is exact.
     """
 
     kind: ClassVar[str] = "katz"
