@@ -7,6 +7,7 @@ import pytest
 
 import lp_spark as lp
 from lp_spark.engine.scorers.selection import Mask
+from lp_spark.learn.features.space import FeatureSpace
 from lp_spark.measures.spelling import as_measure, measures_by_name
 from tests.views import numbers, view_of
 
@@ -45,3 +46,12 @@ def test_a_ranking_is_new_sorted_and_agrees_with_pairs(measure, planted):
     )
     if not isinstance(measure, lp.Random):
         assert one in found.dst[found.src == zero]
+
+
+@pytest.mark.parametrize("measure", MEASURES, ids=str)
+def test_it_can_be_a_feature(measure, planted):
+    space = FeatureSpace(planted, lp.Supervised(features=["default", measure]).requested())
+    features = space.features(space.reach(planted.nodes.of_type("node")))
+    own = [at for at, name in enumerate(space.names) if measure.column in name]
+    assert np.isfinite(features).all()
+    assert features[:, own].std(axis=0).max() > 0
