@@ -11,6 +11,7 @@ from lp_spark.api.graph import Graph
 from lp_spark.api.scope import RankingOptions, with_side_tables, within_column
 from lp_spark.engine import planner
 from lp_spark.engine.jobs import ranking as ranking_jobs
+from lp_spark.engine.jobs.cost import Wanted
 from lp_spark.engine.jobs.planning import RankingPlan, plan_ranking
 from lp_spark.engine.jobs.ranking import Ranking
 from lp_spark.engine.jobs.scope import sources_in
@@ -67,7 +68,7 @@ def align(
         ranking = Ranking(
             within_column(graph, engine, within), explainer=aligner if explain else None
         )
-        plan = plan_ranking(engine, aligner, ranking.within, max_work=None)
+        plan = plan_ranking(engine, aligner, ranking.within, max_work=None, wanted=Wanted(k))
         if not include_known:
             plan = _expecting_no_row_for_anchors(plan, has_sources=sources is not None)
         found = ranking_jobs.top_k(plan, k, ranking)

@@ -7,7 +7,7 @@ from lp_spark.api.alignment import Network, as_one_graph
 from lp_spark.api.given_pairs import GivenTable
 from lp_spark.api.graph import Graph
 from lp_spark.api.scope import RankingOptions, with_side_tables, within_column
-from lp_spark.api.tables import as_table
+from lp_spark.api.tables import as_table, inputs_among
 from lp_spark.engine import planner
 from lp_spark.engine.join import Engine
 from lp_spark.errors import InputError
@@ -107,7 +107,7 @@ def evaluate(
         engine = _with_test(engine, table)
         scoped = settings._replace(within=within_column(graph, engine, within))
         comparisons.append(compare(engine, chosen, entrants[name], scoped, max_work))
-    return Evaluation(comparisons)
+    return Evaluation(comparisons, graph.inputs + inputs_among(test, sources, targets, exclude))
 
 
 def evaluate_alignment(
@@ -142,7 +142,7 @@ def evaluate_alignment(
             split = splits.GivenLinks(names)
         engine = _with_test(graph.engine_for(seed, target=names[0]), table)
         comparison = compare(engine, split, [Entrant(Aligner.name, Aligner())], settings)
-    return Evaluation([comparison])
+    return Evaluation([comparison], graph.inputs + inputs_among(test))
 
 
 def refuse_beside(beside: str, **options: object) -> None:

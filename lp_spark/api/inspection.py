@@ -8,7 +8,8 @@ from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures
 from lp_spark.api.summary import cleaning_notes
 from lp_spark.engine import planner
-from lp_spark.engine.jobs.planning import affordable_degree, prepared
+from lp_spark.engine.jobs.cost import Cost, Wanted
+from lp_spark.engine.jobs.planning import prepared
 from lp_spark.engine.join import Task
 from lp_spark.engine.measure import Measure
 from lp_spark.graph.view import LoadedView
@@ -23,18 +24,20 @@ def inspect(
     graph: Graph,
     measures: MeasureLike | Sequence[MeasureLike] = "adamic_adar",
     *,
+    top_k: int = 10,
     max_degree: int | None = None,
     max_work: float | None = None,
 ) -> str:
     """The schema, the cleaning, the hubs, and the forecast for ranking every node."""
+    wanted = Wanted(planner.within("top_k", top_k, planner.MOST_PER_SOURCE))
     chosen = checked_measures(graph, measures)
     engine = graph.engine_for(max_degree=max_degree)
     ready, cores = prepared(engine, chosen).measures, engine.cores
-    limit = planner.default_max_work(cores) if max_work is None else max_work
 
     def look(task: Task) -> tuple[list[str], list[str]]:
-        forecasts = [line for each in ready for line in _forecast(task.view, each, limit, cores)]
-        return list(_hubs(task.view)), [*forecasts, _memory(task.view)]
+        view = task.view
+        lines = [line for each in ready for line in _forecast(view, each, wanted, max_work, cores)]
+        return list(_hubs(view)), [*lines, _memory(view)]
 
     ((hubs, forecasts),) = engine.collect("inspect", look)
     sections = {
@@ -62,15 +65,15 @@ def _hubs(view: LoadedView) -> Iterator[str]:
         )
 
 
-def _forecast(view: LoadedView, measure: Measure, limit: float, cores: int) -> Iterator[str]:
+def _forecast(
+    view: LoadedView, measure: Measure, wanted: Wanted, max_work: float | None, cores: int
+) -> Iterator[str]:
     fitted, sources = measure.fit(view), view.nodes.of_type(view.target.src_type)
-    work = fitted.scorer(view).work(sources)
-    yield f"{measure}: {work:,.0f} steps, {planner.duration(work, cores)} on {cores} cores"
+    cost = Cost.of(fitted.scorer(view), sources, wanted)
+    yield f"{measure}: {cost.describe(cores)}"
     yield from (f"  {line}" for line in fitted.notes)
-    if work > limit:
-        cap = affordable_degree(view, fitted, sources, limit)
-        remedy = f"--max-degree {cap}" if cap else "fewer --sources"
-        yield f"  That is over --max-work {limit:.2g}, so `predict` would stop. Use {remedy}."
+    if objection := cost.objection(view, fitted, sources, wanted, max_work, cores):
+        yield f"  `predict` would stop. {objection}"
 
 
 def _memory(view: LoadedView) -> str:

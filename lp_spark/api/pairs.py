@@ -35,7 +35,7 @@ def score_pairs(
     """Every row and column of `pairs`, with one column of scores per measure.
 
     `threshold` adds `predicted`: 1 where the one measure reaches it. "auto" is a model's own.
-    `ordered` keeps the order of the rows, in one partition.
+    `ordered` keeps the order of the rows, in one partition. A node paired with itself scores null.
     """
     chosen = checked_measures(graph, measures, target, predict_sign)
     table = as_table(pairs, "pairs")
@@ -49,11 +49,9 @@ def score_pairs(
     carried = {name: f"column_{at}" for at, name in enumerate(table.columns)}
     kept = {alias: table.raw(name) for name, alias in carried.items() if name not in standing_in}
     rows = table.select(**ends, **kept).checked()
-    rows = rows.withColumn("place", F.monotonically_increasing_id()) if ordered else rows
     scorers = prepared(engine, chosen)
     cut = None if threshold is None else _threshold(threshold, scorers.measures[0])
-    scored = pair_jobs.score_pairs(engine, rows, scorers)
-    scored = scored.repartition(1).sortWithinPartitions("place") if ordered else scored
+    scored = pair_jobs.score_pairs(engine, rows, scorers, ordered)
     columns = [standing_in.get(name, F.col(alias)).alias(name) for name, alias in carried.items()]
     columns += [F.col(f"score_{at}").alias(each.column) for at, each in enumerate(chosen)]
     if cut is not None:

@@ -10,6 +10,7 @@ from lp_spark.api.measures import checked_measures
 from lp_spark.api.scope import CommonOptions, RankingOptions, with_side_tables, within_column
 from lp_spark.engine import planner
 from lp_spark.engine.jobs import ranking as ranking_jobs
+from lp_spark.engine.jobs.cost import Wanted
 from lp_spark.engine.jobs.planning import RankingPlan, plan_ranking
 from lp_spark.engine.jobs.ranking import Ranking
 from lp_spark.graph.relation import TableLike
@@ -25,14 +26,19 @@ def top_k(
     sources: TableLike | None = None,
     *,
     fill: str | None = None,
+    ordered: bool = False,
     **options: Unpack[CommonOptions],
 ) -> DataFrame:
-    """Each source's k likeliest new links, as `src, dst, score, rank`."""
+    """Each source's k likeliest new links, as `src, dst, score, rank`.
+
+    `ordered` sorts the rows by `src` and `rank`, in one partition.
+    """
     k = planner.within("k", k, planner.MOST_PER_SOURCE, "For the best pairs overall, use top_n.")
     if fill is not None:
         require_choice("a ranking", "fill", fill, ["popular"])
-    plan, ranking = _plan(graph, measure, RankingOptions(**options, sources=sources))
-    return ranking_jobs.top_k(plan, k, replace(ranking, fill=fill is not None))
+    wanted = Wanted(k, fill is not None)
+    plan, ranking = _plan(graph, measure, wanted, RankingOptions(**options, sources=sources))
+    return ranking_jobs.top_k(plan, k, replace(ranking, fill=wanted.fill), ordered)
 
 
 def top_n(
@@ -43,12 +49,12 @@ def top_n(
 ) -> DataFrame:
     """The n likeliest new links of the whole graph, as `src, dst, score, rank`."""
     n = planner.within("n", n, planner.MOST_OVERALL, "For more pairs, use top_k.")
-    plan, ranking = _plan(graph, measure, options)
+    plan, ranking = _plan(graph, measure, Wanted(overall=n), options)
     return ranking_jobs.top_n(plan, n, ranking)
 
 
 def _plan(
-    graph: Graph, measure: MeasureLike, options: RankingOptions
+    graph: Graph, measure: MeasureLike, wanted: Wanted, options: RankingOptions
 ) -> tuple[RankingPlan, Ranking]:
     for option in options.keys() - RankingOptions.__annotations__.keys():
         raise TypeError(f"{option!r} is not a keyword of a ranking.")
@@ -61,5 +67,6 @@ def _plan(
         options.get("seed", 0), options.get("max_degree"), options.get("target")
     )
     within = within_column(graph, engine, options.get("within"))
-    plan = plan_ranking(with_side_tables(graph, engine, options), chosen, within, max_work)
+    engine = with_side_tables(graph, engine, options)
+    plan = plan_ranking(engine, chosen, within, max_work, wanted)
     return plan, Ranking(within, explainer=AdamicAdar() if options.get("explain") else None)

@@ -12,7 +12,7 @@ from lp_spark.engine.join import Engine
 from lp_spark.engine.session import spark_session
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import TableLike
-from lp_spark.io import Field, Table, TextOptions, read_table
+from lp_spark.io import Field, Input, Table, TextOptions, read_table
 
 
 def as_table(
@@ -36,6 +36,16 @@ def as_table(
             f"Convert this {type(given).__name__} with spark.createDataFrame."
         )
     return Table(cast(DataFrame, given), f"the {role}")
+
+
+def inputs_among(*given: TableLike | None) -> list[Input]:
+    """Those of these tables that are stored somewhere."""
+    tables = (each.frame if isinstance(each, Table) else each for each in given)
+    return [
+        cast(Input, each)
+        for each in tables
+        if isinstance(each, str | PathLike) or hasattr(each, "sparkSession")
+    ]
 
 
 def ids_of(engine: Engine, node_type: str, table: Table, column: str) -> Field:

@@ -6,10 +6,8 @@ from lp_spark.cli.config import RELATIONS
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import GRAPH, OUTPUT, OVERWRITE, RELATION, RUNNING, Groups, Option, table
 from lp_spark.cli.predict import SCOPE
-from lp_spark.engine.stages import note, stage
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
-from lp_spark.io import Output
 
 NETWORKS = [
     table("left", "the links of one network"),
@@ -31,12 +29,9 @@ OPTIONS: Groups = {
 
 
 def run(job: Job) -> None:
-    output = Output(job.spark, job.required("output"), job["overwrite"], job.inputs)
+    output = job.output(job.required("output"))
     options = job.given(*(option.name for option in (*_SELECTION, *SCOPE)), "seed")
-    matches = align(aligned_graph(job), **options)
-    with stage(job.spark, "match and write"):
-        output.write(matches, job.record)
-    note(f"Wrote {output.location}")
+    job.write(output, align(aligned_graph(job), **options), "match and write")
 
 
 def aligned_graph(job: Job) -> Graph:

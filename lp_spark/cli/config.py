@@ -8,11 +8,11 @@ from typing import Any
 
 import tomli
 
-from lp_spark.cli.options import RELATION, Option
+from lp_spark.cli.options import RELATION, RESTATES, Option
 from lp_spark.errors import InputError, unknown
 
 RELATIONS = "relations"
-_RELATION_KEYS = {each.name: each for each in (*RELATION, Option("anchor", "", bool))}
+_RELATION_KEYS = {each.name: each for each in (*RELATION, RESTATES, Option("anchor", "", bool))}
 _KINDS: dict[Any, str] = {bool: "true or false", int: "a whole number", float: "a number"}
 
 Keys = Mapping[str, Option]

@@ -8,6 +8,7 @@ from lp_spark.api.graph import Graph
 from lp_spark.api.ranking import top_k
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import OVERWRITE, RUNNING, Groups, Option
+from lp_spark.engine.planner import checked_seed
 from lp_spark.engine.stages import note, stage
 from lp_spark.evaluation.report.terminal import print_table, show
 from lp_spark.graph.relation import Relation
@@ -43,13 +44,13 @@ _SUGGESTIONS_SHOWN = 5
 
 
 def run(job: Job) -> None:
-    spark, seed = job.spark, job["seed"]
+    spark, seed = job.spark, checked_seed(job["seed"])
     with FolderOutput(spark, job["output"], job["overwrite"], kind="demo") as folder:
         network = social_network(spark, USERS, seed)
         with stage(spark, "generate a network"):
             for name in ("follows", "posts"):
                 network[name].coalesce(1).write.parquet(folder.path(name))
-        follows, posts = (spark.read.parquet(folder.path(name)) for name in ("follows", "posts"))
+        follows, posts = (spark.read.parquet(folder.pattern(name)) for name in ("follows", "posts"))
         with Graph(_relations(follows, posts), "follow", scratch=job["scratch"]) as graph:
             paths = [MetaPath(path, name=name) for name, path in META_PATHS.items()]
             result = evaluate(graph, ["supervised", "adamic_adar", "rwr", *paths], seed=seed)
@@ -62,7 +63,7 @@ def run(job: Job) -> None:
             suggestions = top_k(graph, model, k=10, explain=True, seed=seed)
             with stage(spark, "score and write"):
                 Output(spark, folder.path("suggestions.csv")).write(suggestions)
-        _show_best(spark.read.csv(folder.path("suggestions.csv"), header=True))
+        _show_best(spark.read.csv(folder.pattern("suggestions.csv"), header=True))
         folder.record = job.record()
     job.journal.notes.clear()  # the report and the run record tell all of that
     note(

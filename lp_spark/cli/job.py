@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from datetime import datetime, timezone
@@ -10,16 +10,18 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from lp_spark import __version__
 from lp_spark.api.graph import ONLY_RELATION, Graph
 from lp_spark.cli.config import RELATIONS
+from lp_spark.cli.interruption import Interruption
 from lp_spark.cli.options import RELATION, Option
 from lp_spark.engine.session import spark_session
-from lp_spark.engine.stages import Journal
+from lp_spark.engine.stages import Journal, note, stage, tally
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
+from lp_spark.io import Output, formula_count
 
 
 class Job:
@@ -30,6 +32,7 @@ class Job:
         self.settings = {key: option.default for key, option in options.items()} | dict(given)
         self.journal = Journal()
         self.cleanup = ExitStack()
+        self.interruption = Interruption()
         self._started = time.time()
 
     def __getitem__(self, key: str) -> Any:
@@ -47,13 +50,10 @@ class Job:
 
     @cached_property
     def spark(self) -> SparkSession:
-        return spark_session(
-            self["master"],
-            tables=[
-                *self.inputs,
-                *(self[key] for key, each in self._options.items() if each.is_path),
-            ],
-        )
+        places = (self[key] for key, each in self._options.items() if each.is_path)
+        spark = spark_session(self["master"], tables=[*self.inputs, *places])
+        self.interruption.watch(spark)
+        return spark
 
     @cached_property
     def graph(self) -> Graph:
@@ -61,7 +61,7 @@ class Job:
         assert self.spark  # the graph's tables are read in the active session
         options = {
             "nodes": self._nodes(relations),
-            **self.given("attributes", "pair_features", "shards", "scratch"),
+            **self.given("attributes", "pair_features", "shards", "scratch", "restates"),
         }
         return self.cleanup.enter_context(Graph(relations, self["target"], **options))
 
@@ -82,6 +82,24 @@ class Job:
     @property
     def seconds(self) -> float:
         return time.time() - self._started
+
+    def output(self, location: str) -> Output:
+        """Checked now, before any work."""
+        output = Output(self.spark, location, self["overwrite"], self.inputs)
+        self.journal.writes_table = output.is_table
+        return output
+
+    def write(self, output: Output, result: DataFrame, doing: str) -> None:
+        def describe(totals: dict[str, Any]) -> Iterator[str]:
+            if count := totals["formulas"]:
+                yield f"Put an apostrophe before {count:,} cells that a spreadsheet would run."
+
+        if output.is_text:
+            totals = {"formulas": formula_count(result)}
+            result = tally(result, self.graph.engine.storage, describe, totals)
+        with stage(self.spark, doing):
+            output.write(result, self.record)
+        note(f"Wrote {output.location}")
 
     def record(self) -> dict[str, Any]:
         """Settings, versions, counts and timings. Call it once the output's rows are written."""

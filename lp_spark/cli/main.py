@@ -15,7 +15,7 @@ from lp_spark.cli.options import Option
 from lp_spark.cli.progress import showing_progress
 from lp_spark.engine.stages import journal
 from lp_spark.errors import InputError
-from lp_spark.io import blaming_damaged_files
+from lp_spark.io import lack_of_room
 
 JOBS: dict[str, ModuleType] = {
     "demo": demo,
@@ -30,17 +30,32 @@ JOBS: dict[str, ModuleType] = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Returns on success, as a Databricks wheel task must. Bad input exits with status 2."""
+    job = None
     try:
         job = _job(arguments)
         token = journal.set(job.journal)
-        with job.cleanup, blaming_damaged_files(), showing_progress(job.journal):
+        with job.interruption, job.cleanup, showing_progress(job.journal):
             job.cleanup.callback(journal.reset, token)
             JOBS[job.name].run(job)
-    except InputError as error:
-        print(f"lp-spark: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
+    except (Exception, KeyboardInterrupt) as error:
+        if job and job.interruption.signal:
+            _exit("interrupted.", 128 + job.interruption.signal)
+        if isinstance(error, InputError):
+            _exit(str(error), 2)
+        if cause := lack_of_room(error):
+            _exit(
+                f"a disk is full ({cause}). Make room beside the output, and in the temporary "
+                "folder or --scratch. Any earlier output is as it was.",
+                1,
+            )
+        raise
     if job.journal.notes:
         print(*job.journal.notes, f"Done in {job.seconds:.1f} s.", sep="\n", file=sys.stderr)
+
+
+def _exit(message: str, status: int) -> NoReturn:
+    print(f"lp-spark: {message}", file=sys.stderr)
+    raise SystemExit(status) from None
 
 
 def _job(arguments: Sequence[str] | None) -> Job:

@@ -58,16 +58,23 @@ RELATION = [
     Option("encoding", "the encoding of a text file (default: UTF-8)"),
 ]
 
+RESTATES = Option(
+    "restates",
+    "whether other relations, attributes and pair features exist because the links do",
+    bool,
+)
 GRAPH = [
     *RELATION,
     table("nodes", "the nodes and their attributes; TYPE=TABLE for each of two types", many=True),
     table("pair_features", "pairs, with columns that a model may use as pair(COLUMN)"),
     Option("attributes", "a column of --nodes to use as a relation", metavar="COLUMN", many=True),
+    RESTATES,
     Option("target", "the relation of --config to predict", metavar="RELATION", many=True),
 ]
 
 MEASURE = Option("measure", "name or name(parameter=value, ...)", metavar="MEASURE", many=True)
-MODEL = Option("model", "the folder of a trained model", metavar="FOLDER", is_path=True)
+TOP_K = Option("top_k", "suggestions for each node (default: 10)", int, "K")
+MODEL = Option("model", "the folder of a trained model", metavar="FOLDER", reads=True)
 OUTPUT = Option(
     "output",
     "a .csv file, a Parquet folder, delta:PATH or table:NAME",

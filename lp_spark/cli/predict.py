@@ -14,6 +14,7 @@ from lp_spark.cli.options import (
     OUTPUT,
     OVERWRITE,
     RUNNING,
+    TOP_K,
     Groups,
     Option,
     column,
@@ -21,9 +22,8 @@ from lp_spark.cli.options import (
 )
 from lp_spark.cli.train import saved_model
 from lp_spark.engine.measure import Measure
-from lp_spark.engine.stages import note, stage
+from lp_spark.engine.stages import note
 from lp_spark.errors import InputError
-from lp_spark.io import Output
 from lp_spark.measures.spelling import as_measure
 
 SCOPE = [
@@ -37,7 +37,7 @@ OPTIONS: Groups = {
     "what to do": [
         MEASURE,
         MODEL,
-        Option("top_k", "suggestions for each node (default: 10)", int, "K"),
+        TOP_K,
         Option("top_n", "the best pairs of the whole graph instead", int, "N"),
         table("pairs", "score these pairs instead"),
         OUTPUT,
@@ -65,16 +65,12 @@ def run(job: Job) -> None:
     _require_one_mode(job, len(named) + bool(job["model"]))
     targets = job["target"] or [None]
     places = [location] if len(targets) == 1 else [_place_of(name, location) for name in targets]
-    inputs = [*job.inputs, *job.given("model").values()]
-    outputs = [Output(job.spark, place, job["overwrite"], inputs) for place in places]
-    job.journal.writes_table = outputs[0].is_table
+    outputs = [job.output(place) for place in places]
     chosen = [_measures(job, named, target) for target in targets]
     for target, measures, output in zip(targets, chosen, outputs, strict=True):
         note(f"Scored {target or 'links'} by {', '.join(map(str, measures))}")
         result = _predict(job, measures, target, ordered=output.is_text)
-        with stage(job.spark, "score and write"):
-            output.write(result, job.record)
-        note(f"Wrote {output.location}")
+        job.write(output, result, "score and write")
 
 
 def _named_measures(job: Job) -> list[Measure]:
@@ -99,10 +95,8 @@ def _predict(job: Job, measures: list[Measure], target: str | None, ordered: boo
     if job["top_n"] is not None:
         return top_n(job.graph, measures[0], job["top_n"], **options)
     k = 10 if job["top_k"] is None else job["top_k"]
-    ranking = top_k(job.graph, measures[0], k, fill=job["fill"], **options)
-    if ordered and job.graph.engine.census.node_count * k <= SORTED_ROWS:
-        return ranking.repartition(1).sortWithinPartitions("src", "rank")
-    return ranking
+    ordered = ordered and job.graph.engine.census.node_count * k <= SORTED_ROWS
+    return top_k(job.graph, measures[0], k, fill=job["fill"], ordered=ordered, **options)
 
 
 def _require_one_mode(job: Job, measures: int) -> None:

@@ -2,7 +2,7 @@
 
 from lp_spark.api.training import load_model, train
 from lp_spark.cli.job import Job
-from lp_spark.cli.options import GRAPH, MEASURE, MODEL, OVERWRITE, RUNNING, Groups, Option
+from lp_spark.cli.options import GRAPH, MEASURE, OVERWRITE, RUNNING, Groups, Option
 from lp_spark.engine.stages import note
 from lp_spark.errors import InputError
 from lp_spark.learn.model import Model
@@ -10,7 +10,7 @@ from lp_spark.learn.supervised import CLASSIFIERS
 
 OPTIONS: Groups = {
     "what to do": [
-        MODEL,
+        Option("model", "the folder to save it in", metavar="FOLDER", is_path=True),
         Option("classifier", f"one of {', '.join(CLASSIFIERS)}", metavar="NAME"),
         Option("features", "default, a measure, node(COLUMN) or pair(COLUMN)", many=True),
         MEASURE,

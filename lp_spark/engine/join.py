@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,6 +32,7 @@ from lp_spark.graph.census import Census
 from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.view import LoadedView
+from lp_spark.io import Input
 
 Value = TypeVar("Value")
 View = Callable[[LoadedView], LoadedView]
@@ -55,7 +56,7 @@ class Task:
         return self.inbox[f"shared:{name}"][-1]
 
 
-class _Input(NamedTuple):
+class _SideInput(NamedTuple):
     """Parcels that join the blocks, given the number of tasks."""
 
     frame: Callable[[int], DataFrame]
@@ -75,10 +76,12 @@ class Engine:
     id_types: Mapping[str, DataType]
     cores: int
     storage: Storage
+    read_from: Sequence[Input] = ()
+    """What no output of this graph may replace."""
     seed: int = 0
     max_degree: int | None = None
     views: tuple[View, ...] = ()
-    inputs: Mapping[str, _Input] = field(default_factory=dict)
+    inputs: Mapping[str, _SideInput] = field(default_factory=dict)
 
     @property
     def spark(self) -> SparkSession:
@@ -87,7 +90,7 @@ class Engine:
     def with_options(self, seed: int = 0, max_degree: int | None = None) -> "Engine":
         if max_degree is not None:
             planner.within("max_degree", max_degree, planner.MOST_NODES)
-        return replace(self, seed=seed, max_degree=max_degree)
+        return replace(self, seed=planner.checked_seed(seed), max_degree=max_degree)
 
     def with_view(self, view: View) -> "Engine":
         """Tasks see the graph through `view`, such as a time cut."""
@@ -109,12 +112,12 @@ class Engine:
             return _through_shuffle(through(addressed, _table_packer(f"table:{name}")))
 
         empty = to_arrow_schema(frame.schema).empty_table()
-        return replace(self, inputs={**self.inputs, f"table:{name}": _Input(packed, empty)})
+        return replace(self, inputs={**self.inputs, f"table:{name}": _SideInput(packed, empty)})
 
     def with_parcels(self, name: str, frame: DataFrame, kept: bool = False) -> "Engine":
         """Tasks find the frame's parcels in their `inbox`."""
         ready = frame if kept else _through_shuffle(frame)
-        return replace(self, inputs={**self.inputs, name: _Input(lambda _: ready)})
+        return replace(self, inputs={**self.inputs, name: _SideInput(lambda _: ready)})
 
     def frame(
         self,

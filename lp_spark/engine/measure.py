@@ -1,6 +1,6 @@
 """The contract between a measure and the engine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -33,6 +33,14 @@ class Measure:
 
     name: str | None = field(default=None, kw_only=True)
     """Renames its column."""
+
+    def nested(self) -> Iterator["Measure"]:
+        """Itself, and every measure that it wraps or takes as a feature, at any depth."""
+        yield self
+        for value in (getattr(self, each.name) for each in fields(self)):
+            for inner in value if isinstance(value, tuple | list) else [value]:
+                if isinstance(inner, Measure):
+                    yield from inner.nested()
 
     @property
     def column(self) -> str:

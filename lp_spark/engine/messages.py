@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from lp_spark.engine.session import EMBEDDED, context_of
 from lp_spark.engine.stages import note
-from lp_spark.engine.storage import Storage
+from lp_spark.engine.storage import Storage, as_new_plan
 
 _PARCEL = ["part", "key", "task", "size", "offset", "data"]
 
@@ -60,11 +60,8 @@ class Post:
             return kept, kept
         if context_of(self._spark) is None:
             return kept, kept.localCheckpoint()
-        # Unlike a local checkpoint, this cuts only the plan: a lost partition can still be rebuilt.
-        rows = kept._jdf.rdd()
-        rows.count()
-        fresh = self._spark._jsparkSession.createDataFrame(rows, kept._jdf.schema())
-        return kept, DataFrame(fresh, self._spark)
+        kept._jdf.rdd().count()
+        return kept, as_new_plan(kept)
 
 
 def _readdressed(messages: DataFrame) -> DataFrame:

@@ -30,6 +30,12 @@ def within(name: str, value: int, most: int, remedy: str = "") -> int:
     return int(value)
 
 
+def checked_seed(seed: int) -> int:
+    if not hasattr(seed, "__index__") or not -(2**63) <= seed < 2**63:
+        raise InputError(f"The seed must be a whole number that fits 64 bits, not {seed!r}.")
+    return int(seed)
+
+
 def shards_for(rows: int, values: int) -> int:
     """The fewest shards that fit a task's memory."""
     within("The number of rows", rows, MOST_ROWS, "Keep fewer with --where or --since.")

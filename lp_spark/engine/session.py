@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 import lp_spark
-from lp_spark.io import has_jvm, settings_for
+from lp_spark.io import has_jvm, settings_for, temporary_folder
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -25,6 +25,7 @@ EMBEDDED = "spark.lp_spark.embedded"
 _JVM_OPTIONS = (
     # A small young generation, on huge pages, spares the page faults of touching a whole heap.
     "-XX:+UseParallelGC -XX:+UseTransparentHugePages -Xmn400m -XX:MetaspaceSize=256m "
+    "-XX:-UsePerfData "
     # Verifying Spark's own classes takes a fifth of a small job's time.
     "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )
@@ -39,9 +40,10 @@ def spark_session(
 
     A local one is set up to reach `tables`, which matters for `delta:` and `table:` places.
     """
-    active = SparkSession.getActiveSession()
-    if active is not None:
-        return active
+    with suppress(PySparkRuntimeError):  # there is none
+        active = SparkSession.active()  # unlike getActiveSession, it sees other threads' sessions
+        if not has_jvm(active) or active.sparkContext._jsc is not None:
+            return active
     builder = SparkSession.builder
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ
     if master and master.startswith("sc://"):
@@ -101,6 +103,7 @@ def _embedded_settings() -> dict:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     embedded = Path(__file__).parent / "embedded"
     logging = (embedded / "log4j2.properties").as_uri()
+    files = temporary_folder(tempfile.gettempdir())  # so that a killed run's files can be found
     worker_path = [embedded, *(Path(each.__path__[0]).parent for each in (lp_spark, pyspark, py4j))]
     return {
         EMBEDDED: "true",
@@ -109,7 +112,9 @@ def _embedded_settings() -> dict:
         "spark.driver.bindAddress": "127.0.0.1",
         # Python workers live outside the heap, and they hold the graph.
         "spark.driver.memory": f"{max(1024, memory // 4 >> 20)}m",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={logging} {_JVM_OPTIONS}",
+        "spark.driver.extraJavaOptions": (
+            f'-Dlog4j2.configurationFile={logging} "-Djava.io.tmpdir={files}" {_JVM_OPTIONS}'
+        ),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(os.cpu_count()),

@@ -17,7 +17,7 @@ from pyspark import cloudpickle
 from pyspark.sql import SparkSession
 
 from lp_spark.engine.parcels import ALIGNMENT
-from lp_spark.io import is_one_machine
+from lp_spark.io import is_one_machine, temporary_folder
 
 LEAST_BYTES = 1 << 20
 
@@ -34,8 +34,8 @@ class Shelf:
             return Shelf()
         from pyspark import SparkFiles  # a Connect client has none
 
-        # Spark removes this folder when it stops, so nothing stays if a graph is never closed.
-        return Shelf(Path(tempfile.mkdtemp(prefix="shelf-", dir=SparkFiles.getRootDirectory())))
+        local_dir = Path(SparkFiles.getRootDirectory()).parents[1]
+        return Shelf(Path(tempfile.mkdtemp(prefix="shelf-", dir=temporary_folder(str(local_dir)))))
 
     def put(self, value: Any) -> Any:
         """What to pack in place of `value`. It unpacks as the value itself."""

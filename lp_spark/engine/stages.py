@@ -2,16 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from pyspark.sql import Column, DataFrame, Observation, SparkSession
-from pyspark.sql import functions as F
 
 from lp_spark.engine.session import context_of
 from lp_spark.engine.storage import Storage
+from lp_spark.io import blaming_files
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Journal:
     current: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    counts: dict[str, int] = field(default_factory=dict)
+    counts: dict[str, float] = field(default_factory=dict)
     tallies: list[Callable[[], None]] = field(default_factory=list)
     """Each adds a note, once the frame that it watches has been written."""
     writes_table: bool = False
@@ -39,28 +40,39 @@ def note(*lines: str) -> None:
             logging.getLogger("lp_spark").info(line)
 
 
+def has_summary() -> bool:
+    return journal.get(None) is not None
+
+
 def tally(
-    frame: DataFrame, storage: Storage, describe: Callable[..., str], **counted: Column
+    frame: DataFrame,
+    storage: Storage,
+    describe: Callable[[dict[str, Any]], Iterable[str]],
+    totals: Mapping[str, Column],
 ) -> DataFrame:
-    """In a run with a journal, count the rows that meet each condition as they are written."""
+    """In a run with a summary, add up `totals` over the rows as they are written.
+
+    No shuffle may follow: where one turns out empty, Spark drops the plan under it, counts and all.
+    """
     log = journal.get(None)
     if log is None:
         return frame
-    totals = [F.count_if(each).alias(name) for name, each in counted.items()]
+    columns = [each.alias(f"total_{at}") for at, each in enumerate(totals.values())]
 
-    def report(counts: dict[str, int]) -> None:
-        log.counts.update(counts)
-        note(describe(**counts))
+    def report(row: Mapping[str, Any]) -> None:
+        found = {name: row[f"total_{at}"] or 0 for at, name in enumerate(totals)}
+        log.counts.update(found)
+        note(*describe(found))
 
     if log.writes_table:
         # Delta writes in a query of its own, and an observation of ours would come back empty.
         with stage(frame.sparkSession, "score"):
             kept = storage.keep(frame)
-            report(kept.agg(*totals).collect()[0].asDict())
+            report(kept.agg(*columns).collect()[0].asDict())
         return kept
     observed = Observation()
     log.tallies.append(lambda: report(observed.get))
-    return frame.observe(observed, *totals)
+    return frame.observe(observed, *columns)
 
 
 @contextmanager
@@ -72,7 +84,8 @@ def stage(spark: SparkSession, name: str) -> Iterator[None]:
         context.setJobDescription(f"lp-spark: {name}")
     started = time.perf_counter()
     try:
-        yield
+        with blaming_files():
+            yield
     finally:
         log.seconds[name] = round(log.seconds.get(name, 0) + time.perf_counter() - started, 3)
         log.current = outer_name

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from lp_spark.engine.shelf import Shelf
 from lp_spark.errors import InputError
-from lp_spark.io import Scratch
+from lp_spark.io import Scratch, has_jvm
 
 RECENT_FRAMES = 4
 
@@ -38,6 +38,25 @@ class Storage:
         self._kept.append(_Kept(kept, release, shelf or Shelf()))
         return kept
 
+    def keep_as_read(self, frame: DataFrame, shelf: Shelf | None = None) -> DataFrame:
+        """`keep`, for rows that must outlast changes to the inputs. Spark refreshes every cache
+        whose plan reads a table that it writes to."""
+        spark = frame.sparkSession
+        if self.scratch:
+            return self.keep(frame, shelf)
+        if has_jvm(spark):
+            return self.keep(as_new_plan(frame), shelf)
+        kept = self.keep(frame, shelf)
+        if int(spark.version.split(".")[0]) < 4:  # Connect 3.5 has no checkpoints
+            return kept
+        detached = kept.localCheckpoint()
+        self.free(kept)
+        return detached
+
+    def whole_parcels(self, kept: DataFrame) -> DataFrame:
+        """With each parcel in one partition. A file in scratch may be read in several."""
+        return kept.repartition("key") if self.scratch else kept
+
     def free(self, frame: DataFrame) -> None:
         """In scratch the rows are then gone, so keep whatever is made from them first."""
         for kept in [each for each in self._kept if each.frame is frame]:
@@ -60,6 +79,14 @@ class Storage:
             self.free(kept.frame)
         if self.scratch:
             self.scratch.close()
+
+
+def as_new_plan(frame: DataFrame) -> DataFrame:
+    """Unlike a local checkpoint, this cuts only the plan: a lost partition can still be rebuilt."""
+    spark = frame.sparkSession
+    return DataFrame(
+        spark._jsparkSession.createDataFrame(frame._jdf.rdd(), frame._jdf.schema()), spark
+    )
 
 
 def _cached(frame: DataFrame) -> tuple[DataFrame, Callable[[], object]]:

@@ -59,7 +59,8 @@ class Candidates:
         standings = Standings(np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64))
         high = ScoreRows.room(rows.sources, len(rows.dst))
         scored = _survey(rows, self.mask, self.links, self.min_hops, tests, floor, standings, high)
-        return standings, scored, high.trimmed()
+        high = high.trimmed()  # views of room for every score, which must not outlive this block
+        return standings, scored, high._replace(dst=high.dst.copy(), score=high.score.copy())
 
 
 @kernel

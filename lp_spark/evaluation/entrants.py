@@ -93,12 +93,12 @@ def _all(schema: Schema) -> list[Measure]:
 
 def _suited(measure: Measure, split: str) -> Measure:
     """A model rehearses on the kind of split that it is tested on, unless the user chose one."""
-    if not isinstance(measure, Supervised):
-        return measure
-    if isinstance(measure, Model) and split in SPLITS:
+    if split in SPLITS and any(isinstance(each, Model) for each in measure.nested()):
         raise InputError(
             "A trained model may have seen the links that a split would hold out. Evaluate it on "
             "later links with --test, or evaluate `supervised`, which trains without them."
         )
+    if not isinstance(measure, Supervised):
+        return measure
     own_split = measure.split or (split if split in SPLITS else None)
     return replace(measure, split=own_split, predict_sign="positive")

@@ -56,7 +56,8 @@ class LabelledPairs:
 
     def ask(self, scorer: Scorer, portion: Portion) -> PairAnswer:
         own = np.flatnonzero(portion.owns(self.src))
-        return own, level(scorer.pairs(self.src[own], self.dst[own]).astype(float))
+        src, dst = self.src[own], self.dst[own]
+        return own, level(np.where(src == dst, np.nan, scorer.pairs(src, dst)))
 
     def judge(self, card: Scorecard, answers: list[PairAnswer]) -> Floats:
         """Adds the classification figures, and returns the labelled pairs' scores."""

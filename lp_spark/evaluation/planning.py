@@ -4,9 +4,10 @@ from lp_spark.evaluation.alignment_trial import alignment_trial
 from lp_spark.evaluation.pair_trial import given_pairs_trial, labelled_trial
 from lp_spark.evaluation.protocol import Protocol
 from lp_spark.evaluation.ranking_setup import ranking_trial
-from lp_spark.evaluation.splits import GivenPairs, Split
+from lp_spark.evaluation.splits import GivenPairs, Split, TimeSplit, signed_links
 from lp_spark.evaluation.trial import Settings, Trial
 from lp_spark.graph.view import LoadedView
+from lp_spark.learn.holdout.leaks import check_for_leaks
 from lp_spark.metrics.bootstrap import RESAMPLES
 
 
@@ -15,9 +16,13 @@ def plan_trial(whole: LoadedView, view: LoadedView, split: Split, settings: Sett
     trial: Trial
     if isinstance(split, GivenPairs):
         split.describe(protocol, whole)
+        check_for_leaks(view, split.positives(whole), by_time=False)
         trial = given_pairs_trial(view, protocol, settings)
     else:
         held = split.held_out(whole, view, protocol)
+        if not settings.aligning:
+            hidden = signed_links(view, held.src, held.dst, held.sign)
+            check_for_leaks(view, hidden, by_time=isinstance(split, TimeSplit))
         if settings.aligning:
             trial = alignment_trial(view, held, protocol, settings)
         elif view.target.signed:

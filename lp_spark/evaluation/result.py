@@ -12,7 +12,7 @@ from lp_spark.errors import unknown
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.floors import Floor
 from lp_spark.evaluation.report import render_fragment, render_page
-from lp_spark.io import FolderOutput
+from lp_spark.io import FolderOutput, Input
 from lp_spark.learn.model import Model
 from lp_spark.metrics.bootstrap import Estimate
 
@@ -28,8 +28,8 @@ class Evaluation:
     With several targets, a figure is named `<relation>/<metric>`.
     """
 
-    def __init__(self, comparisons: Sequence[Comparison]) -> None:
-        self.comparisons = list(comparisons)
+    def __init__(self, comparisons: Sequence[Comparison], inputs: Sequence[Input] = ()) -> None:
+        self.comparisons, self._inputs = list(comparisons), inputs
 
     @property
     def results(self) -> dict[str, dict[str, float]]:
@@ -105,7 +105,7 @@ class Evaluation:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write `metrics.json` and `report.html` to a folder, at any path that Spark can write."""
-        with FolderOutput(spark_session(), path, overwrite, kind=KIND) as folder:
+        with FolderOutput(spark_session(), path, overwrite, self._inputs, KIND) as folder:
             self.write_into(folder)
 
     def write_into(self, folder: FolderOutput) -> None:

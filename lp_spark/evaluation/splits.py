@@ -6,13 +6,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Indices
+from lp_spark.compiled import Flags, Floats, Indices
 from lp_spark.errors import InputError
 from lp_spark.evaluation.negatives import first_of_each
 from lp_spark.evaluation.protocol import Protocol
+from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.hashing import pair_keys, uniform
 from lp_spark.graph.view import Links, LoadedView
 from lp_spark.io import TimeScale
+from lp_spark.learn.features.plan import PAIR_TABLE
+from lp_spark.learn.holdout.hiding import cut_at, hold_out
 from lp_spark.learn.ordering import lowest_in_groups
 
 TEST = "test"
@@ -63,14 +66,23 @@ class TimeSplit(Split):
     scale: TimeScale
 
     def __call__(self, whole: LoadedView) -> LoadedView:
-        return whole.before(self._moment(whole))
+        return cut_at(whole, self._moment(whole))
 
     def describe(self, protocol: Protocol, whole: LoadedView) -> None:
         cut = self.scale.show(self._moment(whole))
+        uncut = [repr(name) for name, each in whole.schema.relations.items() if not each.timed]
+        uncut += [f"the table of {kind} nodes" for kind in _described_types(whole)]
+        uncut += ["the pair features"] * (PAIR_TABLE in whole.tables)
+        seen = "Of the relations with times, measures saw" if uncut else "Measures saw"
         protocol.record(
-            f"Measures saw only the rows before {cut}. Pairs first linked from then on are held "
-            "out, and equal times are never parted.",
+            f"{seen} only the rows before {cut}. Pairs first linked from then on are held out, and "
+            "equal times are never parted.",
             cut=cut,
+        )
+        protocol.record_if(
+            bool(uncut),
+            f"What has no times could not be cut, and may hold later facts: {', '.join(uncut)}.",
+            uncut=[name for name, each in whole.schema.relations.items() if not each.timed],
         )
 
     def remedy(self, whole: LoadedView) -> str:
@@ -107,7 +119,7 @@ class RandomSplit(Split):
             together = not whole.schema.relation(name).signed
             pairs = pair_keys(keys[links.src], keys[links.dst], together)
             hide = lowest(uniform(pairs, whole.seed, "test"), round(self.share * len(pairs)))
-            view = view.without(links.src[hide], links.dst[hide], name)
+            view = hold_out(view, links.src[hide], links.dst[hide], name)
         return view
 
     def describe(self, protocol: Protocol, whole: LoadedView) -> None:
@@ -134,7 +146,7 @@ class NewUserSplit(Split):
             # A link between two new users stays only if both keep it.
             kept = lowest_in_groups(ends, draws[link], quota[ends])
             hide = np.unique(np.delete(link, kept))
-            view = view.without(links.src[hide], links.dst[hide], name)
+            view = hold_out(view, links.src[hide], links.dst[hide], name)
         return view
 
     def users(self, whole: LoadedView) -> Flags:
@@ -173,7 +185,12 @@ class GivenLinks(Split):
     name = "given"
 
     def __call__(self, whole: LoadedView) -> LoadedView:
-        return whole
+        if not any(map(whole.schema.restating, whole.schema.relations)):
+            return whole
+        target = whole.target
+        src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, whole.tables[TEST])
+        new = ~whole.adjacency().contains(src, dst)
+        return hold_out(whole, src[new], dst[new])
 
     def describe(self, protocol: Protocol, whole: LoadedView) -> None:
         protocol.record("The links to find were given, and measures saw the whole graph.")
@@ -212,27 +229,45 @@ class GivenPairs(Split):
     name = "given"
 
     def __call__(self, whole: LoadedView) -> LoadedView:
-        src, dst, _ = self._telling(whole)
-        return whole.without(src, dst) if len(src) else whole
+        src, dst, labels = self._pairs(whole)
+        telling = labels | whole.target.signed
+        return hold_out(whole, src[telling], dst[telling])
+
+    def positives(self, whole: LoadedView) -> Adjacency:
+        """The links to tell from other pairs, or by their signs, which are their weights."""
+        src, dst, labels = self._pairs(whole)
+        telling = labels | whole.target.signed
+        return signed_links(whole, src[telling], dst[telling], np.where(labels[telling], 1.0, -1.0))
 
     def describe(self, protocol: Protocol, whole: LoadedView) -> None:
-        src, _, contrary = self._telling(whole)
+        src, dst, labels = self._pairs(whole)
+        linked = whole.adjacency().contains(src, dst)
+        hidden = int((linked & (labels | whole.target.signed)).sum())
+        contrary = int(linked.sum()) - hidden
         sentence = "The test pairs and their labels were given."
-        if len(src):
+        if hidden:
             sentence += (
-                f" {len(src):,} of them were links of the graph, and were hidden from the measures."
+                f" {hidden:,} of them were links of the graph, and were hidden from the measures."
             )
-        protocol.record(sentence, known_test_links=len(src))
+        protocol.record(sentence, known_test_links=hidden)
         if contrary:
             protocol.record(f"{contrary:,} pairs labelled 0 are links of the graph.")
 
-    def _telling(self, whole: LoadedView) -> tuple[Indices, Indices, int]:
-        """The pairs to hide, and how many other pairs are links."""
+    def _pairs(self, whole: LoadedView) -> tuple[Indices, Indices, Flags]:
         table, target = whole.tables[TEST], whole.target
         src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, table)
-        linked = whole.adjacency().contains(src, dst)
-        hide = linked & (np.asarray(table["label"], dtype=bool) | target.signed)
-        return src[hide], dst[hide], int((linked & ~hide).sum())
+        return src, dst, np.asarray(table["label"], dtype=bool)
+
+
+def signed_links(view: LoadedView, src: Indices, dst: Indices, signs: Floats) -> Adjacency:
+    links = Adjacency.from_pairs(view.size, src, dst, signs)
+    return links._replace(weights=np.sign(links.weights))
+
+
+def _described_types(view: LoadedView) -> list[str]:
+    """The node types whose tables have more than ids."""
+    tables = {kind: view.tables.get(f"nodes:{kind}") for kind in view.schema.types}
+    return [kind for kind, table in tables.items() if table is not None and table.num_columns > 1]
 
 
 def lowest(draws: np.ndarray, count: int) -> Flags:

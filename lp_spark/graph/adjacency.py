@@ -76,6 +76,10 @@ class Adjacency(NamedTuple):
     def times(self, vector: Floats) -> Floats:
         return _times(self, vector)
 
+    def row_maxima(self, vector: Floats) -> Floats:
+        """For each row, the highest of its entries' values in `vector`, or 0."""
+        return _row_maxima(self.indptr, self.indices, vector)
+
     def contains(self, src: Indices, dst: Indices) -> Flags:
         return self.positions(src, dst) >= 0
 
@@ -153,6 +157,15 @@ def _times(matrix: Adjacency, vector: Floats) -> Floats:
             total += vector[np.uint32(indices[entry])] * (weights[entry] if len(weights) else 1.0)
         product[row] = total
     return product
+
+
+@kernel
+def _row_maxima(indptr: Offsets, indices: Indices, vector: Floats) -> Floats:
+    maxima = np.zeros(len(indptr) - 1)
+    for row in range(len(maxima)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            maxima[row] = max(maxima[row], vector[np.uint32(indices[entry])])
+    return maxima
 
 
 @in_place

@@ -1,5 +1,6 @@
 """Arrays as long as the links. Large ones live in files, so the system can page them out."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,9 @@ def allocate(length: int, dtype: DTypeLike, on_disk: bool = False) -> NDArray[An
     if length == 0 or (length * np.dtype(dtype).itemsize <= LARGEST_IN_MEMORY and not on_disk):
         return np.empty(length, dtype)
     with tempfile.TemporaryFile() as file:  # the mapping outlives the file's name
-        return np.asarray(np.memmap(file, dtype, "w+", shape=(length,)))
+        if hasattr(os, "posix_fallocate"):  # a full disk then raises here, and kills no process
+            os.posix_fallocate(file.fileno(), 0, length * np.dtype(dtype).itemsize)
+        return np.asarray(np.memmap(file, dtype, "r+", shape=(length,)))
 
 
 def concatenate(pieces: Sequence[NDArray[Any]]) -> NDArray[Any]:

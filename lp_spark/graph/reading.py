@@ -12,7 +12,7 @@ from lp_spark.errors import InputError
 from lp_spark.graph.derived import End, has_value, read_end
 from lp_spark.graph.relation import Relation
 from lp_spark.graph.schema import RelationSchema
-from lp_spark.io import Field, Selection, Table, TimeScale, quoted, unlike_kinds
+from lp_spark.io import ADDED, Field, Selection, Table, TimeScale, plain_field, quoted, unlike_kinds
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Reading:
     end_types: Mapping[str, str]
     """The selection's columns of ids, with their node types."""
     from_text: bool
+    sizes: Mapping[str, int]
     when_empty: str | None
     """The error if it has no rows. Anchors may have none."""
     listed_type: str | None = None
@@ -106,6 +107,7 @@ class RelationReader:
             timed="time" in self.values,
             signed="sign" in self.values,
             anchor=relation.anchor,
+            restates=relation.restates,
             half_life=scale.duration(relation.half_life)
             if scale and relation.half_life is not None
             else None,
@@ -152,11 +154,17 @@ class RelationReader:
     def reading(self, targets: "list[RelationReader]") -> Reading:
         fields = {"src": self.ends[0].ids, "dst": self.ends[1].ids, **self._value_fields()}
         end_types = {"src": self.schema.src_type, "dst": self.schema.dst_type}
-        for target in filter(self._shares_rows_with, targets):
-            kinds = target.schema.src_type, target.schema.dst_type
+        rows = self._rows()
+        for number, target in enumerate(filter(self._shares_rows_with, targets)):
+            kinds, is_link = (target.schema.src_type, target.schema.dst_type), F.lit(True)
+            if target.relation.where not in (None, "", self.relation.where):
+                mark = f"{ADDED}target_{number}"
+                rows, is_link = rows.marking(str(target.relation.where), mark), F.col(mark)
             for role, end, kind in zip(("src", "dst"), target.ends, kinds, strict=True):
                 name = f"origin:{target.name}:{role}"
-                fields[name] = Field(end.ids.value, F.lit(False))  # the target reports its faults
+                fields[name] = plain_field(
+                    F.when(is_link, end.ids.value)
+                )  # it reports its own faults
                 end_types[name] = kind
         narrowed = self.relation.where, self.relation.since, self.relation.as_of
         remedy = (
@@ -166,12 +174,15 @@ class RelationReader:
         )
         empty = f"{self.table.name} has no rows to make links from. {remedy}"
         when_empty = None if self.relation.anchor else empty
-        selection, mirrored = (
-            self._rows().select(**fields),
-            self.table.symmetric and self.schema.directed,
-        )
+        selection, mirrored = rows.select(**fields), self.table.symmetric and self.schema.directed
         return Reading(
-            self.name, selection, end_types, self.table.from_text, when_empty, mirrored=mirrored
+            self.name,
+            selection,
+            end_types,
+            self.table.from_text,
+            self.table.sizes,
+            when_empty,
+            mirrored=mirrored,
         )
 
     def _rows(self) -> Table:
@@ -198,13 +209,12 @@ class RelationReader:
             rating = table.numbers(values["sign"]).value
             fields["sign"] = replace(table.signs(values["sign"]), value=rating)
             if "time" not in values:  # the latest of repeated rows is then the last in the table
-                fields["order"] = Field(F.monotonically_increasing_id(), F.lit(False))
+                fields["order"] = plain_field(F.monotonically_increasing_id())
         return fields
 
     def _shares_rows_with(self, target: "RelationReader") -> bool:
-        filters = {self.relation.where, target.relation.where} - {None}
-        same_rows = target.table is self.table and len(filters) < 2
-        return same_rows and target is not self and not any(end.several for end in target.ends)
+        same_rows = target.table is self.table and target is not self
+        return same_rows and not any(end.several for end in target.ends)
 
 
 def node_reading(node_type: str, table: Table) -> Reading:
@@ -220,9 +230,15 @@ def node_reading(node_type: str, table: Table) -> Reading:
             from pyspark.ml.functions import vector_to_array  # slow to import, and rarely needed
 
             value = vector_to_array(value)
-        fields[column] = Field(value, F.lit(False), column)
+        fields[column] = plain_field(value, column)
     when_empty = f"{table.name} lists no nodes. Check the step that writes it."
     selection = table.select(**fields)
     return Reading(
-        f"nodes:{node_type}", selection, {"id": node_type}, table.from_text, when_empty, node_type
+        f"nodes:{node_type}",
+        selection,
+        {"id": node_type},
+        table.from_text,
+        table.sizes,
+        when_empty,
+        node_type,
     )

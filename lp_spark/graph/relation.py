@@ -42,3 +42,5 @@ class Relation:
     header: bool | None = None
     sep: str | None = None
     encoding: str | None = None
+    restates: bool | None = None
+    """True if its rows exist because the target's links do; False if they are known beforehand."""

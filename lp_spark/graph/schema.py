@@ -25,6 +25,7 @@ class RelationSchema:
     """In seconds, as all times are."""
     now: float | None = None
     """Where ages are counted from, if not from the latest row."""
+    restates: bool | None = None
 
     @property
     def bipartite(self) -> bool:
@@ -64,6 +65,8 @@ class Schema:
     relations: Mapping[str, RelationSchema]
     targets: tuple[str, ...]
     """The relations to predict. Measures score the first."""
+    restates: bool | None = None
+    """For the relations that do not say, and for pair features."""
 
     def __post_init__(self) -> None:
         for name in self.relations:
@@ -90,6 +93,13 @@ class Schema:
         if name not in self.relations:
             raise unknown("relation", name, self.relations)
         return self.relations[name]
+
+    def restating(self, name: str) -> bool | None:
+        """Whether the user said that this relation's rows exist because the target's links do."""
+        relation = self.relations[name]
+        if relation.restates is None:
+            return False if relation.anchor else self.restates
+        return relation.restates
 
     def targeting(self, name: str) -> "Schema":
         return replace(self, targets=(name, *(other for other in self.targets if other != name)))

@@ -13,7 +13,6 @@ from lp_spark.errors import InputError
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.hashing import pair_keys
 from lp_spark.graph.nodes import Nodes
-from lp_spark.graph.restating import hide_restatements
 from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import RelationSchema, Schema, Step
 
@@ -139,15 +138,10 @@ class LoadedView:
             step: rows.where(rows.columns["time"] < time) if "time" in rows.columns else rows
             for step, rows in self.stored.items()
         }
-        for name in self.schema.targets:
-            if self.schema.relation(name).timed and len(self.schema.relations) > 1:
-                links = self.links(name)
-                later = links.first >= time
-                stored = hide_restatements(self, stored, name, links.src[later], links.dst[later])
         return replace(self._changing(now=None), stored=stored)
 
     def without(self, src: Indices, dst: Indices, relation: str | None = None) -> "LoadedView":
-        """With these links hidden, and whatever restates them in other relations."""
+        """Without these links, and all their rows."""
         described = self.schema.relation(relation)
         stored = dict(self.stored)
         forward, backward = Step(described.name), self._step(relation, reverse=True)
@@ -156,7 +150,7 @@ class LoadedView:
         else:
             stored[forward] = stored[forward].without(src, dst)
             stored[backward] = stored[backward].without(dst, src)
-        return replace(self, stored=hide_restatements(self, stored, described.name, src, dst))
+        return replace(self, stored=stored)
 
     def with_links(
         self, src: Indices, dst: Indices, weights: Floats, relation: str | None = None

@@ -1,23 +1,20 @@
-"""Delta tables and catalog tables as destinations."""
+"""Delta tables and catalog tables: their names, and what a session needs to reach them."""
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from uuid import uuid4
 
 import pyspark
 from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from lp_spark.errors import InputError
-from lp_spark.io.names import backticked
+from lp_spark.io.names import backticked, is_expanded
 from lp_spark.io.places import Location, local_path
 from lp_spark.io.sources import first_line
 
 DELTA, TABLE = "delta:", "table:"
-RECORD_PROPERTY = "lp_spark.run"  # holds or names the run record, and marks the table as ours
 
 _DELTA_JARS = {
     "3.5": "io.delta:delta-spark_2.12:3.3.2",
@@ -54,7 +51,8 @@ def require_delta(spark: SparkSession, location: str) -> None:
     if not has_delta(spark):
         raise InputError(
             f"{location} is a Delta table, but this Spark session has no Delta Lake. "
-            "Start Spark with Delta's jar, SQL extension and catalog."
+            "Start Spark with Delta's jar, SQL extension and catalog. The embedded Spark does "
+            "that for a location that starts with delta:."
         )
 
 
@@ -79,12 +77,16 @@ def full_name(spark: SparkSession, location: str) -> list[str]:
 
 
 def sql_name(parts: list[str]) -> str:
+    if odd := next(filter(is_expanded, parts), None):
+        raise InputError(f"Spark SQL would expand the ${{...}} in {odd!r}. Choose another name.")
     return ".".join(map(backticked, parts))
 
 
-def is_ours(spark: SparkSession, parts: list[str]) -> bool:
-    properties = spark.sql(f"SHOW TBLPROPERTIES {sql_name(parts)}")
-    return not properties.where(F.col("key") == RECORD_PROPERTY).isEmpty()
+def details(spark: SparkSession, parts: list[str]) -> dict[str, str]:
+    """Such as `Provider`, `Location` and `Type`."""
+    rows = [row[:2] for row in spark.sql(f"DESCRIBE EXTENDED {sql_name(parts)}").collect()]
+    headings = [at for at, (name, _) in enumerate(rows) if name.startswith("# Detailed")]
+    return dict(rows[headings[0] :] if headings else [])
 
 
 def check_schema_exists(spark: SparkSession, parts: list[str], location: str) -> None:
@@ -92,31 +94,3 @@ def check_schema_exists(spark: SparkSession, parts: list[str], location: str) ->
         spark.sql(f"DESCRIBE NAMESPACE {sql_name(parts[:-1])}").collect()
     except AnalysisException as error:
         raise InputError(f"Cannot write {location}: {first_line(error)}") from None
-
-
-def replace_table(frame: DataFrame, parts: list[str], record: str) -> None:
-    """Replace a table in one commit where its catalog can, and otherwise by renaming."""
-    spark = frame.sparkSession
-    is_builtin = parts[0] == "spark_catalog"
-    if is_builtin and not has_delta(spark):
-        _swap_in(frame, parts, record)
-        return
-    writer = frame.writeTo(sql_name(parts)).tableProperty(RECORD_PROPERTY, record)
-    if is_builtin or parts[0] == "delta":
-        writer = writer.using("delta")
-    if has_delta(spark) and any(re.search(r"[ ,;{}()\n\t=]", name) for name in frame.columns):
-        writer = writer.tableProperty("delta.columnMapping.mode", "name")
-    writer.createOrReplace()
-
-
-def _swap_in(frame: DataFrame, parts: list[str], record: str) -> None:
-    """Spark's own catalog would drop the old table before it has computed the new one."""
-    spark = frame.sparkSession
-    name, staged = sql_name(parts[1:]), sql_name([parts[1], f"{parts[2]}_{uuid4().hex[:8]}"])
-    try:
-        frame.writeTo(staged).using("parquet").tableProperty(RECORD_PROPERTY, record).create()
-    except BaseException:
-        spark.sql(f"DROP TABLE IF EXISTS {staged}")
-        raise
-    spark.sql(f"DROP TABLE IF EXISTS {name}")
-    spark.sql(f"ALTER TABLE {staged} RENAME TO {name}")

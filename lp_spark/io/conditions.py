@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from lp_spark.errors import InputError
-from lp_spark.io.names import PROBLEM, backticked, quoted
+from lp_spark.io.names import ADDED, PROBLEM, backticked, is_expanded, quoted
 from lp_spark.io.sources import first_line
 from lp_spark.io.values.numbers import PLACEHOLDERS, is_number, is_placeholder
 
@@ -22,23 +22,32 @@ _OPERATOR = r"\s*(?:[<>=!]+|(?:not\s+)?(?:in\s*\(|between|[ri]?like))\s*"
 _NULL_TEST = r"\s+is\s+(?:not\s+)?null"
 
 
-def rows_where(table: Table, sql: str) -> DataFrame:
+def with_condition(table: Table, sql: str, mark: str) -> DataFrame:
     _refuse_quoted_columns(table, sql)
     try:
-        kept = _on_text(table, sql) if table.from_text else table.filter(F.expr(sql)).frame
-        kept.isEmpty()  # a comparison of unlike types fails only when it meets a row
+        marked = _on_text(table, sql, mark) if table.from_text else _marked(table.frame, sql, mark)
+        marked.where(mark).isEmpty()  # a comparison of unlike types fails only when it meets a row
     except (PySparkException, Py4JJavaError) as error:
         raise InputError(
             f"--where {sql!r} does not work on {table.name}: {first_line(error)} "
             f"Write a Spark SQL condition on its columns: {', '.join(table.columns)}."
         ) from None
-    return kept
+    return marked
 
 
-def _on_text(table: Table, sql: str) -> DataFrame:
+def _marked(frame: DataFrame, sql: str, mark: str) -> DataFrame:
+    stand_ins = {}
+    for position, name in enumerate(filter(is_expanded, frame.columns)):
+        stand_ins[f"{ADDED}name_{position}"] = quoted(name)
+        sql = sql.replace(backticked(name), f"{ADDED}name_{position}")
+    frame = frame.withColumns(stand_ins) if stand_ins else frame
+    return frame.withColumn(mark, F.expr(sql)).drop(*stand_ins)
+
+
+def _on_text(table: Table, sql: str, mark: str) -> DataFrame:
     """Left to Spark, the text '2.5' > 2 is false in 3.5 and an error in 4, so we convert first."""
     numeric = [name for name in table.columns if _is_used_as_number(table, name, sql)]
-    originals = {name: f"_lp_text_{position}" for position, name in enumerate(numeric)}
+    originals = {name: f"{ADDED}text_{position}" for position, name in enumerate(numeric)}
     problems, numbers = [F.col(PROBLEM)], {}
     for name in numeric:
         if not re.search(rf"{_mention(name)}(?!{_NULL_TEST})", sql):  # only tested for null
@@ -49,15 +58,16 @@ def _on_text(table: Table, sql: str) -> DataFrame:
         problems.append(F.when(field.fault & ~is_placeholder(name), complaint))
         numbers[name] = F.when(~field.fault, field.value)
         if any(text.isdecimal() and len(text) > 15 for text in table.sample(name)):
-            numbers[name] = F.expr(f"try_cast({backticked(name)} AS DECIMAL(38, 9))")
+            is_decimal = quoted(name).rlike(r"^[-+]?\d{1,29}(\.\d*)?$")
+            numbers[name] = F.when(is_decimal, quoted(name)).cast("decimal(38, 9)")
     columns = table.frame.columns
     typed = table.frame.select(
         *[numbers.get(name, quoted(name)).alias(name) for name in columns if name != PROBLEM],
         *[quoted(name).alias(original) for name, original in originals.items()],
         F.coalesce(*problems).alias(PROBLEM),
     )
-    kept = typed.where(F.expr(sql) | F.col(PROBLEM).isNotNull())
-    return kept.select(*[quoted(originals.get(name, name)).alias(name) for name in columns])
+    restored = [quoted(originals.get(name, name)).alias(name) for name in columns]
+    return _marked(typed, sql, mark).select(*restored, mark)
 
 
 def _refuse_quoted_columns(table: Table, sql: str) -> None:

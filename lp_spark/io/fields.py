@@ -1,15 +1,14 @@
 """Values read from a table's columns, each with the test that says a row is at fault."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 from typing import NoReturn
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from lp_spark.errors import InputError
-from lp_spark.io.names import FILE, LINE, PROBLEM, quoted
+from lp_spark.io.faults import blaming_files
+from lp_spark.io.names import ADDED, FILE, LINE, PROBLEM, quoted
 from lp_spark.io.sources import place_of_line
 
 
@@ -20,7 +19,8 @@ class Field:
     value: Column
     fault: Column
     column: str | None = None
-    complaint: str | Column = "cannot be used."
+    complaint: str | Column | None = "cannot be used."
+    """None if no value can be at fault."""
 
     def refusing(self, condition: Column, complaint: str) -> "Field":
         """The same field with one more kind of fault. Earlier kinds are reported first."""
@@ -29,8 +29,8 @@ class Field:
         return Field(self.value, fault, self.column, either)
 
 
-def plain_field(value: Column, column: str) -> Field:
-    return Field(value, F.lit(False), column)
+def plain_field(value: Column, column: str | None = None) -> Field:
+    return Field(value, F.lit(False), column, complaint=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,9 @@ class Selection:
 
     def checked(self) -> DataFrame:
         """The values, once one job has found no faulty row."""
-        if message := self._first_fault():
+        with blaming_files():
+            message = self._first_fault()
+        if message:
             raise InputError(message)
         return self.source.select(*[f.value.alias(name) for name, f in self.fields.items()])
 
@@ -57,20 +59,25 @@ class Selection:
         changed = f"{self.name} changed while it was being read. Run again once it is complete."
         raise InputError(self._first_fault() or changed)
 
+    @property
+    def _fallible(self) -> list[Field]:
+        return [field for field in self.fields.values() if field.complaint is not None]
+
     def _faulty(self) -> Column:
         malformed = F.col(PROBLEM).isNotNull() if PROBLEM in self.source.columns else F.lit(False)
-        return reduce(or_, [field.fault for field in self.fields.values()], malformed)
+        # One flat expression: a chain of hundreds of ORs overflows Spark's stack.
+        return F.greatest(malformed, F.lit(False), *(each.fault for each in self._fallible))
 
     def _first_fault(self) -> str | None:
         columns = self.source.columns
         problems = [F.col(PROBLEM)] if PROBLEM in columns else []
-        problems += [F.when(field.fault, _accusation(field)) for field in self.fields.values()]
-        shown = [quoted(name) for name in columns if name not in (FILE, PROBLEM)][:8]
+        problems += [F.when(field.fault, _accusation(field)) for field in self._fallible]
+        shown = [quoted(name) for name in columns if not name.startswith(ADDED)][:8]
         content = F.to_json(F.struct(*shown), {"ignoreNullFields": "false"})
         row = (
             self.source.where(self._faulty())
             .select(
-                F.coalesce(*problems).alias("problem"),
+                F.coalesce(*problems, F.lit("")).alias("problem"),
                 (F.col(FILE) if FILE in columns else F.lit(self.name)).alias("file"),
                 (F.col(LINE) if LINE in columns else content).alias("content"),
             )

@@ -7,7 +7,8 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 # Columns that readers add, so that a faulty row can be traced to its place.
-FILE, LINE, PROBLEM = "_lp_file", "_lp_line", "_lp_problem"
+ADDED = "_lp_"
+FILE, LINE, PROBLEM = f"{ADDED}file", f"{ADDED}line", f"{ADDED}problem"
 
 _END_NAMES = (
     ("src", "dst"),
@@ -42,6 +43,11 @@ _HEADING_WORDS = re.compile(
 
 def backticked(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
+
+
+def is_expanded(name: str) -> bool:
+    """Whether Spark would replace a part of this name in SQL text, even between backticks."""
+    return "${" in name
 
 
 def quoted(name: str) -> Column:

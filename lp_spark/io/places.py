@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import posixpath
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from lp_spark.errors import InputError
@@ -36,6 +38,19 @@ class Place(ABC):
     def parent(self) -> Place:
         return self._at(posixpath.dirname(self.path))
 
+    @property
+    def pattern(self) -> str:
+        """For Spark's readers."""
+        return escaped(str(self))
+
+    def files(self) -> Iterator[tuple[str, Place]]:
+        """Every file below a folder, with its path from there."""
+        for name in self.names():
+            if (child := self / name).is_folder():
+                yield from ((f"{name}/{below}", file) for below, file in child.files())
+            else:
+                yield name, child
+
     def read_text(self) -> str:
         return self.read_bytes().decode()
 
@@ -56,6 +71,19 @@ class Place(ABC):
         """What a folder holds, sorted."""
 
     @abstractmethod
+    def resolved(self) -> str:
+        """Its path once links and mounts are followed."""
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def modified(self) -> float: ...
+
+    @abstractmethod
+    def sha256(self) -> str: ...
+
+    @abstractmethod
     def read_bytes(self, limit: int = 2**31 - 9) -> bytes: ...
 
     @abstractmethod
@@ -63,7 +91,8 @@ class Place(ABC):
         """Write a file of `start` followed by the contents of `parts`."""
 
     @abstractmethod
-    def make_folder(self) -> None: ...
+    def make_folder(self, private: bool = False) -> None:
+        """A `private` one is open to its owner alone."""
 
     @abstractmethod
     def move_to(self, target: Place) -> None:
@@ -95,6 +124,22 @@ class LocalPlace(Place):
     def names(self) -> list[str]:
         return sorted(child.name for child in self.file.iterdir())
 
+    def resolved(self) -> str:
+        return os.path.realpath(self.path)
+
+    def size(self) -> int:
+        return self.file.lstat().st_size
+
+    def modified(self) -> float:
+        return self.file.lstat().st_mtime
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        with self.file.open("rb") as stream:
+            while chunk := stream.read(1 << 20):
+                digest.update(chunk)
+        return digest.hexdigest()
+
     def read_bytes(self, limit: int = -1) -> bytes:
         with self.file.open("rb") as stream:
             return stream.read(limit)
@@ -107,8 +152,8 @@ class LocalPlace(Place):
                 with Path(part.path).open("rb") as source:
                     shutil.copyfileobj(source, stream)
 
-    def make_folder(self) -> None:
-        self.file.mkdir(parents=True, exist_ok=True)
+    def make_folder(self, private: bool = False) -> None:
+        self.file.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
 
     def move_to(self, target: Place) -> None:
         self.file.replace(target.path)
@@ -141,8 +186,29 @@ class HadoopPlace(Place):
     def names(self) -> list[str]:
         return sorted(status.getPath().getName() for status in self._system.listStatus(self._path))
 
+    def resolved(self) -> str:
+        try:
+            target = self._system.resolvePath(self._path).toString()
+        except Py4JJavaError:  # it does not exist
+            return self.path
+        is_local = target.startswith("file:")
+        return os.path.realpath(target.removeprefix("file:")) if is_local else target
+
+    def size(self) -> int:
+        return self._system.getFileStatus(self._path).getLen()
+
+    def modified(self) -> float:
+        return self._system.getFileStatus(self._path).getModificationTime() / 1000
+
+    def sha256(self) -> str:
+        stream = self._system.open(self._path)
+        try:
+            return self._spark._jvm.org.apache.commons.codec.digest.DigestUtils.sha256Hex(stream)
+        finally:
+            stream.close()
+
     def read_bytes(self, limit: int = 2**31 - 9) -> bytes:
-        size = min(limit, self._system.getFileStatus(self._path).getLen())
+        size = min(limit, self.size())
         stream = self._system.open(self._path)
         try:
             return bytes(self._spark._jvm.org.apache.commons.io.IOUtils.toByteArray(stream, size))
@@ -160,8 +226,9 @@ class HadoopPlace(Place):
         finally:
             stream.close()
 
-    def make_folder(self) -> None:
-        self._system.mkdirs(self._path)
+    def make_folder(self, private: bool = False) -> None:
+        permissions = [self._hadoop.fs.permission.FsPermission("700")] if private else []
+        self._system.mkdirs(self._path, *permissions)
 
     def move_to(self, target: Place) -> None:
         destination = self._hadoop.fs.Path(target.path)
@@ -170,6 +237,11 @@ class HadoopPlace(Place):
 
     def remove(self) -> None:
         self._system.delete(self._path, True)
+
+
+def escaped(path: str) -> str:
+    """Spark's readers take every path for a glob."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
 
 
 def has_jvm(spark: SparkSession) -> bool:
@@ -194,6 +266,11 @@ def local_path(spark: SparkSession | None, location: Location) -> str | None:
         if not settings.get("fs.defaultFS", "file:").startswith("file:"):
             return None
     return str(Path(text).expanduser().absolute())
+
+
+def is_manageable(spark: SparkSession, location: Location) -> bool:
+    """Whether `place_at` reaches it. A Connect client reaches only its own files."""
+    return has_jvm(spark) or local_path(spark, location) is not None
 
 
 def place_at(spark: SparkSession, location: Location) -> Place:

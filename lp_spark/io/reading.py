@@ -3,9 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -13,10 +13,18 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from lp_spark.errors import InputError
-from lp_spark.io.catalog import DELTA, TABLE, delta_path, require_delta
+from lp_spark.io.catalog import (
+    DELTA,
+    TABLE,
+    delta_path,
+    full_name,
+    name_parts,
+    require_delta,
+    sql_name,
+)
 from lp_spark.io.names import quoted
-from lp_spark.io.places import Location, local_path
-from lp_spark.io.sources import Source, find_source, first_line, place_of_line
+from lp_spark.io.places import Location, is_manageable, place_at
+from lp_spark.io.sources import DELTA_LOG, Source, find_source, first_line, holds, place_of_line
 from lp_spark.io.table import Table
 from lp_spark.io.text.delimited import read_delimited
 from lp_spark.io.text.layout import TextOptions
@@ -24,7 +32,6 @@ from lp_spark.io.text.layout import TextOptions
 _EXTENSIONS = {"parquet": "parquet", "pq": "parquet", "orc": "orc"} | dict.fromkeys(
     ("json", "jsonl", "ndjson"), "json"
 )
-_DAMAGE = r"EOFException|not a Parquet file|ParquetDecodingException|CRC|ZipException"
 _CORRUPT = "_lp_corrupt"
 
 
@@ -41,20 +48,21 @@ def read_table(
     name = os.fspath(location)
     try:
         if name.startswith(TABLE):
-            return _analysed(spark.read.table(name.removeprefix(TABLE)), name, "catalog table")
-        path = local_path(spark, name)
+            return _analysed(spark.read.table(sql_name(name_parts(name))), name, "catalog table")
         # Read as plain Parquet, a Delta table would bring back its deleted rows.
-        if name.startswith(DELTA) or (path and Path(path, "_delta_log").is_dir()):
+        if name.startswith(DELTA) or holds(spark, name, DELTA_LOG):
             require_delta(spark, name)
             return _analysed(spark.read.load(delta_path(spark, name), "delta"), name, "Delta")
         source = find_source(spark, name)
         kind = _format_of(source)
         if kind == "text":
-            return read_delimited(source, options, [n for n in named if isinstance(n, str)])
-        if kind == "json":
-            return _analysed(_read_json(source), name, "JSON")
-        label = {"parquet": "Parquet", "orc": "ORC"}[kind]
-        return _analysed(spark.read.load(source.paths, kind), name, label)
+            table = read_delimited(source, options, [n for n in named if isinstance(n, str)])
+        elif kind == "json":
+            table = _analysed(_read_json(source), name, "JSON")
+        else:
+            frame = source.load(lambda paths: spark.read.load(paths, kind))
+            table = _analysed(frame, name, {"parquet": "Parquet", "orc": "ORC"}[kind])
+        return replace(table, sizes=source.sizes)
     except (PySparkException, Py4JJavaError) as error:
         remedy = "Check that it exists and is whole."
         if "NANOS" in str(error):
@@ -62,16 +70,12 @@ def read_table(
         raise InputError(f"Cannot read {name}: {first_line(error)} {remedy}") from error
 
 
-@contextmanager
-def blaming_damaged_files() -> Iterator[None]:
-    """A file can be damaged past the start that was checked, which only a running job finds."""
-    try:
-        yield
-    except (PySparkException, Py4JJavaError) as error:
-        damaged = re.search(r"Encountered error while reading file (\S+?)\.?\s", str(error))
-        if not damaged or not re.search(_DAMAGE, str(error)):
-            raise
-        raise InputError(f"{damaged[1]} is damaged or cut short. Replace it.") from error
+def canonical(spark: SparkSession, location: Location) -> str:
+    """One spelling for all those of a location."""
+    name = os.fspath(location).removeprefix(DELTA)
+    if name.startswith(TABLE):
+        return TABLE + sql_name(full_name(spark, name))
+    return place_at(spark, name).resolved() if is_manageable(spark, name) else name
 
 
 def _analysed(frame: DataFrame, name: str, note: str) -> Table:
@@ -105,8 +109,9 @@ def _format_of(source: Source) -> str:
 
 def _read_json(source: Source) -> DataFrame:
     head = source.head(source.files[0]).decode("utf-8-sig", "replace").lstrip()
-    frame = source.spark.read.json(
-        source.paths, multiLine=head.startswith("["), columnNameOfCorruptRecord=_CORRUPT
+    read = source.spark.read.json
+    frame = source.load(
+        partial(read, multiLine=head.startswith("["), columnNameOfCorruptRecord=_CORRUPT)
     )
     if _CORRUPT in frame.columns:
         place = source.name

@@ -1,24 +1,29 @@
 """A table as the user sees it: its columns, its filters, and its values by role."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from pathlib import Path
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from lp_spark.errors import InputError
-from lp_spark.io.conditions import rows_where
+from lp_spark.io.conditions import with_condition
+from lp_spark.io.faults import blaming_files
 from lp_spark.io.fields import Field, Selection, plain_field
-from lp_spark.io.names import FILE, LINE, PROBLEM, is_attribute, is_row_index, quoted, usual_ends
+from lp_spark.io.names import ADDED, PROBLEM, is_attribute, is_row_index, quoted, usual_ends
 from lp_spark.io.values.ids import id_field
 from lp_spark.io.values.numbers import EITHER_WAY, not_finite, parse_numbers
 from lp_spark.io.values.time_columns import find_scale, time_field, time_window
 from lp_spark.io.values.times import TimeScale
 
+# Products of a few such weights, and their sums, stay well within a double.
+LEAST_WEIGHT, MOST_WEIGHT = 1e-50, 1e50
 _SAMPLE_ROWS = 1000
+_KEPT = f"{ADDED}kept"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +40,12 @@ class Table:
     symmetric: bool = False
     samples: dict[str, list[str]] = field(default_factory=dict, repr=False)
     scales: dict[tuple[str, str | None], TimeScale] = field(default_factory=dict, repr=False)
+    sizes: Mapping[str, int] = field(default_factory=dict, repr=False)
+    """Of its local files when it was opened. Spark reads that much of each, whatever it holds."""
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in self.frame.columns if name not in (FILE, LINE, PROBLEM)]
+        return [name for name in self.frame.columns if not name.startswith(ADDED)]
 
     def column(self, spec: str | int, role: str) -> str:
         """The column that `--role spec` means: by name in any case, or by position from 1."""
@@ -90,7 +97,12 @@ class Table:
 
     def where(self, sql: str) -> "Table":
         """The rows that meet a Spark SQL condition."""
-        return replace(self, frame=rows_where(self, sql))
+        marked = self.marking(sql, _KEPT).filter(F.col(_KEPT))
+        return replace(marked, frame=marked.frame.drop(_KEPT))
+
+    def marking(self, sql: str, mark: str) -> "Table":
+        """With a column `mark`, which starts with `ADDED`: whether each row meets a condition."""
+        return replace(self, frame=with_condition(self, sql, mark))
 
     def filter(self, condition: Column) -> "Table":
         """The rows that meet a condition. Malformed rows stay, to be reported."""
@@ -143,11 +155,14 @@ class Table:
         numbers = self.numbers(name)
         negative = "is a negative weight. If it marks distrust, name the column with --sign."
         zero = "is not a positive weight. Leave such rows out with --where."
-        complaint = F.when(numbers.value < 0, negative).when(numbers.value == 0, zero)
-        positive = F.when(numbers.value > 0, numbers.value)
-        return Field(
-            numbers.value, not_finite(positive), name, complaint.otherwise(numbers.complaint)
+        extreme = (
+            f"is not a weight from {LEAST_WEIGHT:g} to {MOST_WEIGHT:g}. Scale the column, or take "
+            "its logarithm."
         )
+        complaint = F.when(numbers.fault, numbers.complaint).when(numbers.value < 0, negative)
+        complaint = complaint.when(numbers.value == 0, zero).otherwise(extreme)
+        usable = F.coalesce(numbers.value.between(LEAST_WEIGHT, MOST_WEIGHT), F.lit(False))
+        return Field(numbers.value, ~usable, name, complaint)
 
     def signs(self, name: str) -> Field:
         """+1.0 or -1.0."""
@@ -171,7 +186,8 @@ class Table:
         """Some of a column's first values, as text. For a text file this costs no Spark job."""
         if name not in self.samples:
             text = F.trim(quoted(name).cast("string"))
-            rows = self.frame.where(text != "").select(text).take(_SAMPLE_ROWS)
+            with blaming_files():
+                rows = self.frame.where(text != "").select(text).take(_SAMPLE_ROWS)
             self.samples[name] = [row[0] for row in rows]
         return self.samples[name]
 
@@ -187,3 +203,9 @@ class Table:
 
     def _listed(self) -> str:
         return ", ".join(self.columns[:20]) + (", ..." if len(self.columns) > 20 else "")
+
+
+def changed_file(sizes: Mapping[str, int]) -> str | None:
+    """A file whose size is no longer as `Table.sizes` has it."""
+    present = (file for file in sizes if Path(file).exists())
+    return next((file for file in present if Path(file).stat().st_size != sizes[file]), None)

@@ -15,6 +15,7 @@ from lp_spark.compiled import Flags
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.hashing import pair_keys, uniform
 from lp_spark.graph.view import Links, LoadedView
+from lp_spark.learn.holdout.hiding import cut_at, hold_out
 
 SPLITS = ("time", "random", "new-users")
 ONE_WAY = "one-way"
@@ -64,6 +65,13 @@ def rehearsals(
     ]
 
 
+def first_episode(view: LoadedView, split: str) -> tuple[Episode, bool]:
+    """A typical one, and whether it is cut at a time."""
+    links = view.links()
+    periods = _periods(view, links, _MOST_PERIODS) if split == "time" else []
+    return (periods[0](), True) if periods else (_fold(view, links, split, 0), False)
+
+
 def _folds_needed(view: LoadedView, sources_wanted: int) -> int:
     loses_a_link = 1 - (1 - 1 / _FOLDS) ** view.adjacency().degrees
     return int(np.ceil(sources_wanted / max(loses_a_link.sum(), 1)))
@@ -86,7 +94,7 @@ def _fold(view: LoadedView, links: Links, split: str, number: int) -> Episode:
     pairs = pair_keys(keys[links.src], keys[links.dst], together)
     draw = uniform(pairs, view.seed, "fold", number // _FOLDS)
     hide = (draw * _FOLDS).astype(int) == number % _FOLDS
-    rest = view.without(links.src[hide], links.dst[hide])
+    rest = hold_out(view, links.src[hide], links.dst[hide])
     # Users who really are new would pass for users who link to no one.
     settled = view.undirected().degrees > 0 if split == "new-users" else view.present
     return _episode(rest, links, hide, settled, settled)
@@ -104,7 +112,7 @@ def _periods(view: LoadedView, links: Links, count: int) -> list[Callable[[], Ep
 
 
 def _period(view: LoadedView, links: Links, cut: float, end: float) -> Episode:
-    past = view.before(cut)
+    past = cut_at(view, cut)
     hide = (links.first >= cut) & (links.first <= end)
     hide &= past.present[links.src] & past.present[links.dst]
     return _episode(past, links, hide, past.present, past.present)
@@ -121,7 +129,7 @@ def _newcomers(view: LoadedView, links: Links, number: int) -> Episode:
     hide = new[links.src] & (draw >= kept[links.src])
     if not view.target.bipartite:
         hide |= new[links.dst] & (draw >= kept[links.dst])
-    rest = view.without(links.src[hide], links.dst[hide])
+    rest = hold_out(view, links.src[hide], links.dst[hide])
     return _episode(rest, links, hide, new, view.undirected().degrees > 0)
 
 

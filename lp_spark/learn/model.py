@@ -1,6 +1,6 @@
 """A trained model: a measure like any other, which can also be saved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from lp_spark.errors import InputError
 from lp_spark.graph.census import Census
 from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.graph.view import LoadedView
+from lp_spark.io import Input
 from lp_spark.learn.features.plan import FeaturePlan
 from lp_spark.learn.supervised import Supervised
 
@@ -47,9 +48,11 @@ class Learned:
     predictor: "Predictor"
     findings: Findings
     pipeline: "PipelineModel | None"
+    read_from: Sequence[Input] = ()
+    """The tables that it was trained on, which saving it must not replace."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "pipeline": None}  # it lives in the JVM; tasks use the predictor
+        return {**vars(self), "pipeline": None, "read_from": ()}  # these live in the JVM
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class Model(Supervised):
         """Write a model folder to any path that Spark can write."""
         from lp_spark.learn.saving import model_folder, save_model
 
-        save_model(self, model_folder(path, overwrite))
+        save_model(self, model_folder(path, overwrite, self.learned.read_from))
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         return (*self.learned.findings.notes, *super().notes(schema))

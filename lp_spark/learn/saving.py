@@ -10,19 +10,22 @@ from typing import Any
 import numpy as np
 from pyspark.ml import PipelineModel
 
+from lp_spark.engine.measure import Measure
 from lp_spark.engine.session import spark_session
 from lp_spark.engine.stages import stage
 from lp_spark.errors import InputError
 from lp_spark.graph.schema import RelationSchema
-from lp_spark.io import FolderOutput, read_text
+from lp_spark.io import FolderOutput, Input, place_at, read_text
 from lp_spark.learn.classifier import Predictor, require_mllib
 from lp_spark.learn.classifier.reading import read_pipeline
 from lp_spark.learn.features.plan import FeaturePlan
 from lp_spark.learn.features.routes import predicted_hop
 from lp_spark.learn.model import Findings, Learned, Model
 from lp_spark.learn.supervised import Supervised
+from lp_spark.measures.walks import Katz
+from lp_spark.measures.wrappers import Wrapper
 
-FORMAT = 1
+FORMAT = 2
 """Raise it whenever a feature's meaning changes, and keep reading the older ones."""
 
 _DESCRIPTION, _PIPELINE = "model.json", "pipeline"
@@ -30,7 +33,7 @@ _DESCRIPTION, _PIPELINE = "model.json", "pipeline"
 Location = str | PathLike[str]
 
 
-def model_folder(path: Location, overwrite: bool, inputs: Sequence[Location] = ()) -> FolderOutput:
+def model_folder(path: Location, overwrite: bool, inputs: Sequence[Input] = ()) -> FolderOutput:
     """Refuses now a destination that could not be written."""
     return FolderOutput(spark_session(), path, overwrite, inputs, kind="model")
 
@@ -62,16 +65,33 @@ def load_model(path: Location) -> Model:
         ) from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise _damaged(root, f"{_DESCRIPTION} cannot be read") from None
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise InputError(
-            f"The model in {path} has format {version!r}, and this release reads format {FORMAT}. "
-            "Upgrade lp-spark, or train the model again."
+            f"The model in {path} has format {version!r}, and this release reads formats 1 to "
+            f"{FORMAT}. Upgrade lp-spark, or train the model again."
         )
     if checksum != _checksum(content):
         raise _damaged(root, f"{_DESCRIPTION} was changed after it was written")
     settings = Supervised(**content["settings"])
+    if version == 1:
+        settings = replace(settings, features=tuple(map(_as_in_format_1, settings.features)))
     with stage(spark, "load model"):
         return Model.of(settings, _read(content, settings.requested(), root, _PIPELINE))
+
+
+def _as_in_format_1(feature: str | Measure) -> str | Measure:
+    """There, the default beta of `katz` came from the largest eigenvalue."""
+
+    def migrated(measure: Measure) -> Measure:
+        if isinstance(measure, Wrapper):
+            return replace(measure, of=migrated(measure.of))
+        is_default = isinstance(measure, Katz) and measure.beta is None
+        return replace(measure, bound="eigenvalue") if is_default else measure  # type: ignore[call-arg]
+
+    for measure in Supervised(features=(feature,)).requested().measures:
+        if migrated(measure) != measure:  # the name keeps the feature's own
+            return replace(migrated(measure), name=measure.name or str(measure))
+    return feature
 
 
 def _write(learned: Learned, folder: FolderOutput, name: str) -> dict[str, Any]:
@@ -95,7 +115,7 @@ def _write(learned: Learned, folder: FolderOutput, name: str) -> dict[str, Any]:
 
 def _read(content: dict[str, Any], plan: FeaturePlan, root: str, name: str) -> Learned:
     try:
-        pipeline = PipelineModel.load(f"{root}/{name}")
+        pipeline = PipelineModel.load(place_at(spark_session(), f"{root}/{name}").pattern)
         predictor = read_pipeline(pipeline)
     except Exception as error:  # MLlib has no one error for a file that is missing or corrupt
         raise _damaged(root, f"MLlib cannot load {name}/") from error

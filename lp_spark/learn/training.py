@@ -11,10 +11,12 @@ from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.learn import examples
 from lp_spark.learn.classifier import ROW_SCHEMA, Sample, fit_classifier, keeping
 from lp_spark.learn.discovery import useful_paths
-from lp_spark.learn.episodes import ONE_WAY
+from lp_spark.learn.episodes import ONE_WAY, first_episode
+from lp_spark.learn.features.columns import pair_values
 from lp_spark.learn.features.plan import FeaturePlan
 from lp_spark.learn.features.routes import Route, relation_of, relations_in, spell_routes
 from lp_spark.learn.features.space import FeatureSpace
+from lp_spark.learn.holdout.leaks import check_for_leaks, may_leak
 from lp_spark.learn.listing import schema_routes
 from lp_spark.learn.model import Learned
 from lp_spark.learn.supervised import Supervised
@@ -27,6 +29,7 @@ _MOST_TASKS = 8
 def train_alone(engine: Engine, settings: Supervised) -> Learned:
     """The model of the engine's first target, from the links as they are."""
     plan, schema = settings.requested(), engine.schema
+    _check_for_leaks(engine, settings)
     tried = schema_routes(schema) if plan.standard else []
     chosen = discover(engine, settings, plan, tried)
     notes = (
@@ -90,7 +93,20 @@ def fit_plan(
         predictor=predictor,
         findings=replace(findings, notes=(opening, *notes, *findings.notes)),
         pipeline=classifier.pipeline,
+        read_from=engine.read_from,
     )
+
+
+def _check_for_leaks(engine: Engine, settings: Supervised) -> None:
+    split, names = _split(engine, settings), settings.requested().pair_columns
+
+    def check(task: Task) -> None:
+        episode, by_time = first_episode(task.view, split)
+        columns = {f"pair({name})": pair_values(episode.view, name) for name in names}
+        check_for_leaks(episode.view, episode.hidden, by_time, columns)
+
+    if names or may_leak(engine.schema, by_time=split == "time"):
+        engine.collect("check for leaks", check)
 
 
 def feature_names(engine: Engine, plan: FeaturePlan) -> list[str]:

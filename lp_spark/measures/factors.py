@@ -10,6 +10,7 @@ import numpy as np
 from lp_spark.compiled import Floats
 from lp_spark.engine.measure import Fitted, Measure
 from lp_spark.engine.scorers.vectors import NodeVectors
+from lp_spark.errors import InputError
 from lp_spark.graph.census import Census
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.view import LoadedView
@@ -146,6 +147,12 @@ class TriFactorization(FactorMeasure):
         nodes, groups, objectives = tri_factorize(
             links, reverse, start, self.alpha, self.beta, self.rounds
         )
+        if nodes.max() ** 2 * groups.max() < 1e-6 * links.values.max():
+            raise InputError(
+                f"The penalties of {self.column} outweigh links whose weights are at most "
+                f"{links.values.max():g}, so every score is 0. Lower alpha and beta, or scale the "
+                "weights up."
+            )
         note = (
             f"{self.column}'s objective fell from {objectives[0]:,.6g} to {objectives[-1]:,.6g} "
             f"in {len(objectives) - 1} rounds."

@@ -17,6 +17,8 @@ from lp_spark.graph.schema import Path, Schema
 from lp_spark.graph.view import LoadedView
 from lp_spark.measures.parameters import require_choice
 
+_MOST_DIGITS = 280
+
 
 @dataclass(frozen=True)
 class MetaPath(Measure):
@@ -55,6 +57,8 @@ class MetaPath(Measure):
 
     def _plan(self, view: LoadedView) -> "_Plan":
         path = view.schema.parse(self.path)
+        if self.normalize != "walk":
+            self._require_in_range(view, path)
         parts = [Part((step,), self._scale(view, path, at)) for at, step in enumerate(path)]
         # idf weighs one place of this very path, so its products serve no other path.
         weighting = {"walk": "walk", "idf": self.path}.get(str(self.normalize), "plain")
@@ -64,6 +68,20 @@ class MetaPath(Measure):
             counts = return_counts([part.leg(view) for part in half], parts[len(path) // 2].scale)
             divisor = Divisor(Divide.SUM.value, counts / 2, counts / 2)
         return _Plan(self, view.max_degree, shortened(view, parts, weighting), divisor)
+
+    def _require_in_range(self, view: LoadedView, path: Path) -> None:
+        """Weights multiply along a path, and a long one can leave the range of a double."""
+        lowest = highest = 0.0
+        for step in path:
+            if (weights := view.stored[step].columns.get("weight")) is not None and len(weights):
+                lowest += np.log10(weights.min())
+                highest += np.log10(view.adjacency(*step).strengths.max())
+        if lowest < -_MOST_DIGITS or highest > _MOST_DIGITS:
+            raise InputError(
+                f"Along {self.path!r}, the weights multiply to from 1e{lowest:.0f} to "
+                f"1e{highest:.0f}, and scores hold 1e±{_MOST_DIGITS}. Scale the weights, or set "
+                "normalize=walk."
+            )
 
     def _scale(self, view: LoadedView, path: Path, at: int) -> Floats:
         """The weight of the nodes that step `at` leaves from."""

@@ -7,7 +7,7 @@ from lp_spark.errors import InputError
 
 
 def require_choice(measure: str, parameter: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise InputError(
             f"The {parameter} of {measure} must be one of {', '.join(choices)}, not {value!r}."
         )
@@ -17,7 +17,7 @@ def require_range(
     measure: str, parameter: str, value: object, low: float, high: float, wording: str = ""
 ) -> None:
     """Both bounds are allowed."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+    if isinstance(value, bool) or not isinstance(value, Real) or value < low or not value <= high:
         allowed = wording or f"from {low:g} to {high:g}"
         raise InputError(f"The {parameter} of {measure} must be a number {allowed}, not {value!r}.")
 

@@ -24,7 +24,7 @@ def as_measure(given: MeasureLike) -> Measure:
     try:
         # `in` is a keyword to Python's parser, and a direction to us.
         tree = ast.parse(re.sub(r"([(=]\s*)in(\s*[,)])", r"\1'in'\2", given.strip()), mode="eval")
-    except (SyntaxError, AttributeError):
+    except (SyntaxError, AttributeError, ValueError, RecursionError, MemoryError):
         raise InputError(
             f"{given!r} is not a measure. Write name or name(parameter=value), with text in "
             "quotes: katz(beta=0.01), meta_path('follow/^follow')."
@@ -56,16 +56,21 @@ def _arguments(measure: type[Measure], call: ast.Call) -> dict[str, Any]:
     for each in parameters.values():
         if each.default is MISSING and each.default_factory is MISSING and each.name not in given:
             raise InputError(f"{name} needs its {each.name}: write {name}({each.name}=...).")
-    return {parameter: _value(node) for parameter, node in given.items()}
+    values = {parameter: _value(node) for parameter, node in given.items()}
+    if not isinstance(values.get("name"), str | None):
+        raise InputError(f"The name of {name} must be text in quotes, not {values['name']!r}.")
+    return values
 
 
 def _value(node: ast.expr) -> Any:
     """Literals as they are. Anything else stays text, for the measure to read: `of=katz(0.1)`."""
     if isinstance(node, ast.List | ast.Tuple):
         return tuple(map(_value, node.elts))
+    if isinstance(node, ast.Dict | ast.Set):  # no parameter takes one, and it could not be hashed
+        return ast.unparse(node)
     try:
         return ast.literal_eval(node)
-    except ValueError:
+    except (ValueError, TypeError):
         text = ast.unparse(node)
         return _WORDS.get(text.lower(), text)
 

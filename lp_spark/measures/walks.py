@@ -1,6 +1,6 @@
 """Measures of walks of any length."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,13 +8,17 @@ import numpy as np
 from lp_spark.engine.measure import Fitted, Measure
 from lp_spark.engine.scorers.distance import Distance
 from lp_spark.engine.scorers.walks.fitting import fit_walk
+from lp_spark.engine.scorers.walks.scorer import Accuracy
 from lp_spark.errors import InputError
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.view import LoadedView
-from lp_spark.measures.parameters import require_range
+from lp_spark.measures.parameters import require_choice, require_range
 
-KATZ_TOLERANCE, RWR_TOLERANCE = 0.003, 0.002
+# Close enough to find about 0.98 of the top 10 on graphs with hubs and many near ties.
+KATZ_ACCURACY = Accuracy(tolerance=0.004, noise=0.0015, pair_error=0.035)
+RWR_ACCURACY = Accuracy(tolerance=0.002, noise=0.004, pair_error=0.035)
+SMALL_SHARE = 0.1  # of the mean score of `rwr`
 DENSE_NODES, PRECISE_NODES = 200, 10_000
 # Closer to divergence than this, the series needs tens of thousands of terms.
 MOST_GROWTH = 0.999
@@ -22,26 +26,30 @@ MOST_GROWTH = 0.999
 
 @dataclass(frozen=True)
 class Katz(Measure):
-    """Σ β^l (A^l)[u, v] over l ≥ 1 (Katz 1953). By default β is half of 1 / λmax.
+    """Σ β^l (A^l)[u, v] over l ≥ 1 (Katz 1953).
 
+    By default β is 0.5 over A's largest singular value, so that each step at least halves a walk's
+    mass. `bound="eigenvalue"` takes λmax instead, which is smaller in a directed graph.
     `tolerance` is the least mass sent along a link, over the k-th score. 0 is exact.
     """
 
     kind: ClassVar[str] = "katz"
     beta: float | None = None
     tolerance: float | None = None
+    bound: str = field(default="singular_value", kw_only=True)
 
     def __post_init__(self) -> None:
         if self.beta is not None:
-            require_range(self.kind, "beta", self.beta, 1e-30, np.inf, "above 0 and below 1 / λmax")
+            require_range(self.kind, "beta", self.beta, 1e-60, 1e60, "above 0 and below 1 / λmax")
         _require_tolerance(self.kind, self.tolerance)
+        require_choice(self.kind, "bound", self.bound, ("singular_value", "eigenvalue"))
 
     def fit(self, view: LoadedView) -> Fitted:
-        links = view.walkable()
+        links, directed = view.walkable(), view.target.directed
         precision = _radius_precision(links, self.beta)
-        radius = view.remember(
-            ("radius", precision), lambda: spectral_radius(links, view.target.directed, precision)
-        )
+        is_singular = directed and not self.beta and self.bound == "singular_value"
+        label, find = ("σmax", largest_singular_value) if is_singular else ("λmax", spectral_radius)
+        radius = view.remember((label, precision), lambda: find(view, precision))
         # Without cycles any β converges, and the weights set the scale.
         beta = self.beta or 0.5 / (radius or float(links.values.max(initial=1.0)))
         if beta * radius > MOST_GROWTH:
@@ -49,17 +57,10 @@ class Katz(Measure):
                 f"katz diverges on this graph unless beta is below 1 / λmax = {1 / radius:.4g}, "
                 f"and it is {beta:g}. Give at most {MOST_GROWTH / radius:.3g}, or leave beta out."
             )
-        fitted = fit_walk(
-            view,
-            self.column,
-            np.full(view.size, beta),
-            self.tolerance,
-            KATZ_TOLERANCE,
-            np.ones_like,
-        )
-        return replace(
-            fitted, notes=(f"{self.column}: beta = {beta:.4g}, λmax = {radius:.4g}.", *fitted.notes)
-        )
+        scale = np.full(view.size, beta)
+        fitted = fit_walk(view, self.column, scale, self.tolerance, KATZ_ACCURACY, np.ones_like)
+        chosen = f"{self.column}: beta = {beta:.4g}, {label} = {radius:.4g}."
+        return replace(fitted, notes=(chosen, *fitted.notes))
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ class RWR(Measure):
     def fit(self, view: LoadedView) -> Fitted:
         strengths = view.walkable().strengths
         scale = (1 - self.restart) / np.where(strengths > 0, strengths, 1)
-        return fit_walk(view, self.column, scale, self.tolerance, RWR_TOLERANCE, np.reciprocal)
+        usual = replace(RWR_ACCURACY, small_score=SMALL_SHARE / max(int(view.present.sum()), 1))
+        return fit_walk(view, self.column, scale, self.tolerance, usual, np.reciprocal)
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,20 @@ def _radius_precision(links: Adjacency, beta: float | None) -> float:
     return 1e-4 if beta else 2e-3
 
 
-def spectral_radius(links: Adjacency, directed: bool, precision: float) -> float:
+def spectral_radius(view: LoadedView, precision: float) -> float:
+    return _radius(view.walkable(), view.target.directed, precision)
+
+
+def largest_singular_value(view: LoadedView, precision: float) -> float:
+    """It is the largest eigenvalue of [[0, A], [Aᵀ, 0]]."""
+    from scipy.sparse import bmat
+
+    matrix = view.walkable().to_scipy()
+    doubled = Adjacency.from_scipy(bmat([[None, matrix], [matrix.T, None]]))
+    return _radius(doubled, False, precision)
+
+
+def _radius(links: Adjacency, directed: bool, precision: float) -> float:
     from scipy.sparse import csgraph, linalg
 
     matrix = links.to_scipy()

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import reduce
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
+from lp_spark.synthetic import friendships
 from tests.oracles import matrix_of, random_relations
 from tests.views import numbers, typed_view
 
@@ -40,7 +42,7 @@ def test_path_counts_on_a_random_schema(spark, shards):
     )
     expected = reduce(np.matmul, [write, contain, contain.T, write.T])
     pairs = spark.createDataFrame(
-        [(u, v) for u in range(8) for v in range(8)], "src long, dst long"
+        [(u, v) for u in range(8) for v in range(8) if u != v], "src long, dst long"
     )
     with lp.Graph(relations, "follow", shards=shards) as graph:
         rows = lp.score_pairs(graph, pairs, "meta_path('write/contain/^contain/^write')").collect()
@@ -71,21 +73,69 @@ def test_relations_derived_from_columns(spark):
         assert "say: user -> word" in lp.inspect(graph)
 
 
-def test_hiding_a_link_hides_the_rest_of_its_row(spark):
-    checkins = spark.createDataFrame(
-        [(1, 7, "bar"), (1, 8, "gym"), (2, 7, "bar")], "user long, venue long, kind string"
-    )
-    relations = {
-        each: lp.Relation(checkins, "user", each, "user", each) for each in ("venue", "kind")
-    }
+@pytest.mark.parametrize("shards", [1, 2])
+def test_an_open_graph_is_as_it_was_built_and_a_closed_one_reads_again(spark, tmp_path, shards):
+    folder = str(tmp_path / "links")
+    spark.createDataFrame([(1, 2), (2, 3)], "src long, dst long").write.parquet(folder)
+    with lp.Graph.from_edges(spark.read.parquet(folder), shards=shards) as graph:
+        before = sorted(lp.top_k(graph).collect())
+        spark.createDataFrame([(3, 4)], "src long, dst long").write.parquet(folder, "append")
+        assert sorted(lp.top_k(graph).collect()) == before
 
-    def kinds_left(task):
-        view = task.view
-        hidden = view.without(numbers(view, [1], "user"), numbers(view, [7], "venue")).links("kind")
-        return sorted(zip(*(view.nodes.names(end).to_pylist() for end in hidden[:2]), strict=True))
 
-    with lp.Graph(relations, "venue") as graph:
-        assert graph.engine.collect("test", kinds_left) == [[("1", "gym"), ("2", "bar")]]
+def test_a_rewritten_file_is_read_whole(spark, tmp_path):
+    def write_path(links):
+        rows = "".join(f"{node},{node + 1}\n" for node in range(links))
+        (tmp_path / "links.csv").write_text(f"src,dst\n{rows}")
+
+    write_path(2)
+    graph = lp.Graph.from_edges(tmp_path / "links.csv")
+    write_path(3)
+    with graph:
+        earlier = lp.top_k(graph)
+        assert earlier.count() == 4
+    write_path(100)
+    with graph:
+        assert lp.top_k(graph).count() == 198
+    with pytest.raises(Exception, match="has changed since it was opened"):
+        earlier.select("*").collect()
+
+
+def test_scratch_files_may_be_read_in_pieces(spark, tmp_path):
+    links = friendships(spark, 60_000).select("src", "dst")
+    with lp.Graph.from_edges(links) as graph:
+        expected = lp.top_n(graph, n=50).collect()
+    small = {"parquet.block.size": "50000", "spark.sql.files.maxPartitionBytes": "50000"}
+    small |= {f"parquet.page.size.row.check.{end}": "2" for end in ("min", "max")}
+    try:
+        for name, value in small.items():
+            spark.conf.set(name, value)
+        with lp.Graph.from_edges(links, shards=3, scratch=tmp_path) as graph:
+            assert lp.top_n(graph, n=50).collect() == expected
+            (folder,) = tmp_path.iterdir()
+            assert folder.stat().st_mode & 0o077 == 0
+    finally:
+        for name in small:
+            spark.conf.unset(name)
+
+
+def test_a_call_from_another_thread_leaves_the_session_as_it_is(spark):
+    zone = "spark.sql.session.timeZone"
+    spark.conf.set(zone, "Asia/Tokyo")
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(lp.spark_session).result() is spark
+        assert spark.conf.get(zone) == "Asia/Tokyo"
+    finally:
+        spark.conf.set(zone, "UTC")
+
+
+def test_a_filled_source_may_outgrow_the_type_of_the_ids(spark):
+    edges = spark.createDataFrame([(1, 2), (2, 3)], "src int, dst int")
+    with lp.Graph.from_edges(edges) as graph:
+        rows = lp.top_k(graph, k=1, sources=[1, 2**40], fill="popular").collect()
+        assert sorted(row[:2] for row in rows) == [(1, 3), (2**40, 2)]
+        assert lp.top_k(graph, sources=[1, 9], fill="popular").dtypes[0] == ("src", "int")
 
 
 def test_mistakes_are_refused_before_any_job(spark):

@@ -34,7 +34,7 @@ def test_without_its_folder_a_value_travels_itself(tmp_path):
 
 def test_a_result_outlives_its_graph_and_the_files_do_not(spark):
     def files():
-        return set(Path(SparkFiles.getRootDirectory()).glob("shelf-*/*"))
+        return set(Path(SparkFiles.getRootDirectory()).parents[1].glob(".lp-spark*/shelf-*/*"))
 
     before = files()
     for shards in (1, 2):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lp_spark.graph import arrays
-from tests.views import numbers, typed_view, view_of
+from tests.views import numbers, view_of
 
 EDGES = [("a", "b"), ("b", "a"), ("a", "b"), ("b", "c")]
 
@@ -39,22 +39,6 @@ def test_hiding_a_link_hides_all_its_rows(directed, left):
     view = view_of(EDGES, time=[1, 2, 3, 4], directed=directed)
     hidden = view.without(numbers(view, ["a"]), numbers(view, ["b"]))
     assert [weight(hidden, *pair) for pair in ("ab", "ba", "bc")] == [0, left, 1]
-
-
-def test_hiding_a_link_hides_its_copies_but_not_other_evidence():
-    user_place = {"src_type": "user", "dst_type": "place"}
-    view = typed_view(
-        {
-            "visit": {"edges": [(1, 7), (2, 8)], **user_place},
-            "visitor": {"edges": [(7, 1), (8, 2)], "src_type": "place", "dst_type": "user"},
-            "like": {"edges": [(1, 7), (1, 8), (2, 7)], **user_place},
-            "write": {"edges": [(1, 30), (2, 31)], "src_type": "user", "dst_type": "post"},
-            "at": {"edges": [(30, 7), (31, 8)], "src_type": "post", "dst_type": "place"},
-        }
-    )
-    hidden = view.without(numbers(view, [1], "user"), numbers(view, [7], "place"))
-    assert weight(hidden, 7, 1, "visitor") == weight(hidden, 30, 7, "at") == 0
-    assert weight(hidden, 1, 7, "like") == weight(hidden, 31, 8, "at") == 1
 
 
 def test_far_apart_ids_cost_no_more():

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from lp_spark.errors import InputError
-from lp_spark.io import blaming_damaged_files, read_table
+from lp_spark.io import blaming_files, read_table
 
 
 def links(table):
@@ -66,7 +66,7 @@ def test_parts_without_rows_and_parts_cut_short(spark, tmp_path):
     (tmp_path / "part-2.csv.gz").write_bytes(gzip.compress(b"wer,wen\n1,2\n"))
     assert links(read_table(spark, tmp_path)) == [("1", "2")]
     (tmp_path / "part-3.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 400_000)[:-100])
-    with pytest.raises(InputError, match=r"part-3\.csv\.gz is damaged"), blaming_damaged_files():
+    with pytest.raises(InputError, match=r"part-3\.csv\.gz is damaged"), blaming_files():
         links(read_table(spark, tmp_path))
 
 

@@ -113,7 +113,13 @@ def test_signs_are_predicted_either_way_round(spark):
 def test_node_and_pair_columns_reach_the_model(spark):
     nodes = spark.createDataFrame([(n, n // GROUP) for n in range(300)], "id long, floor long")
     talks = frame(spark, EDGES[::2]).selectExpr("*", "3 AS messages")
-    with lp.Graph.from_edges(frame(spark, KNOWN), nodes=nodes, pair_features=talks) as graph:
+    tables = {"nodes": nodes, "pair_features": talks}
+    with (
+        lp.Graph.from_edges(frame(spark, KNOWN), **tables) as unsaid,
+        pytest.raises(lp.InputError, match=r"given away by pair\(messages\).*restates"),
+    ):
+        lp.train(unsaid, QUICK, features=["pair(messages)"])
+    with lp.Graph.from_edges(frame(spark, KNOWN), **tables, restates=False) as graph:
         model = lp.train(graph, QUICK, features=["node(floor)", "pair(messages)"])
         offered = {(row.src, row.dst) for row in lp.top_k(graph, model, k=1).collect()}
 

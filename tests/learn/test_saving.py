@@ -1,4 +1,4 @@
-"""Model folders. `saved_model` was written in format 1, and every later release must open it."""
+"""Model folders. `saved/` has one of each format, and every later release must open them."""
 
 import json
 import shutil
@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
+from lp_spark.learn.features.space import FeatureSpace
 from tests.learn.networks import communities, frame
 from tests.views import dense, score, view_of
 
-FIXTURE = Path(__file__).parent / "saved_model"
+SAVED = Path(__file__).parent / "saved"
+FIXTURE = SAVED / "format_1"
 VIEW = view_of(communities(seed=1))
 
 
@@ -29,6 +31,42 @@ def test_the_first_format_still_opens_and_scores_as_it_did(model):
     scores = [score(VIEW, model, 0, other) for other in (7, 150)]
     assert model.classifier == "boosted_trees"
     assert scores == pytest.approx([0.04135915, 0.00033001864], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("format_1_katz", [0.0045277616, 0.0097584677, 0.00094643422]),
+        ("format_2", [0.0056394845, 0.70660256, 0.00074709134]),
+    ],
+)
+def test_katz_keeps_the_beta_that_its_model_was_trained_with(spark, tmp_path, name, expected):
+    view, loaded = view_of(communities(seed=1), directed=True), lp.load_model(SAVED / name)
+    loaded.save(tmp_path / "again")
+    for model in (loaded, lp.load_model(tmp_path / "again")):
+        scores = [score(view, model, 0, other) for other in (7, 13, 150)]
+        assert scores == pytest.approx(expected, rel=1e-4)
+        assert tuple(FeatureSpace(view, model.learned.plan).names) == model.learned.feature_names
+
+
+@pytest.mark.parametrize("path", ["~/m", "m[1]", "m{a,b}*", "relative/m", "m 10:30"])
+def test_a_model_loads_from_wherever_it_was_saved(spark, tmp_path, monkeypatch, path):
+    model = lp.load_model(SAVED / "format_2")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    model.save(path)
+    assert lp.load_model(path).learned.findings == model.learned.findings
+
+
+@pytest.mark.parametrize(
+    "wrapper", [lp.Pruned, lp.UnseenBigrams, lambda of: lp.Supervised(features=[lp.Pruned(of)])]
+)
+def test_a_trained_model_is_not_judged_on_a_split_even_inside_another_measure(
+    spark, model, wrapper
+):
+    graph = lp.Graph.from_edges(frame(spark, communities()))
+    with pytest.raises(lp.InputError, match="may have seen the links"):
+        lp.evaluate(graph, [wrapper(model)])
 
 
 def test_a_saved_model_scores_the_same_and_holds_no_pickle(model, tmp_path):
@@ -53,7 +91,7 @@ def test_other_peoples_files_are_not_replaced(model, tmp_path):
         (lambda text: text[:50], "damaged"),
         (lambda text: "[]", "damaged"),
         (lambda text: json.dumps({**json.loads(text), "seed": 5}), "was changed"),
-        (lambda text: json.dumps({**json.loads(text), "format": 2}), "Upgrade lp-spark"),
+        (lambda text: json.dumps({**json.loads(text), "format": 99}), "Upgrade lp-spark"),
     ],
 )
 def test_a_damaged_description_is_refused(copy, change, complaint):

@@ -1,12 +1,15 @@
 """What every measure promises. Defining a measure adds it here."""
 
 import itertools
+from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pytest
 
 import lp_spark as lp
 from lp_spark.engine.scorers.masks import Mask
+from lp_spark.io.table import LEAST_WEIGHT, MOST_WEIGHT
 from lp_spark.learn.features.space import FeatureSpace
 from lp_spark.measures.spelling import as_measure, measures_by_name
 from tests.views import numbers, view_of
@@ -55,3 +58,28 @@ def test_it_can_be_a_feature(measure, planted):
     own = [at for at, name in enumerate(space.names) if measure.column in name]
     assert np.isfinite(features).all()
     assert features[:, own].std(axis=0).max() > 0
+
+
+@pytest.mark.parametrize("measure", MEASURES, ids=str)
+def test_a_negative_seed_serves(measure):
+    view = replace(view_of(list(nx.barabasi_albert_graph(1300, 2, seed=0).edges)), seed=-1)
+    assert len(measure.scorer(view).top(np.arange(5, dtype=np.int32), 3, Mask.of(view)).dst)
+
+
+@pytest.mark.parametrize("scale", [LEAST_WEIGHT, MOST_WEIGHT / 2])
+@pytest.mark.parametrize("measure", [*MEASURES, lp.MetaPath("/".join(["link"] * 8))], ids=str)
+def test_extreme_weights_give_the_same_ranking_or_a_refusal(measure, scale):
+    edges = list(nx.barabasi_albert_graph(60, 3, seed=0).edges)
+    weights = np.random.default_rng(0).uniform(1, 2, len(edges))
+
+    def best(view):
+        return measure.scorer(view).top(np.arange(10, dtype=np.int32), 1, Mask.of(view))
+
+    try:
+        found = best(view_of(edges, weight=weights * scale))
+    except lp.InputError as error:
+        assert measure.kind in ("meta_path", "tri_factorization") and "weights" in str(error)
+    else:
+        assert len(found.dst) == 10 and np.isfinite(found.score).all()
+        if measure.kind != "tri_factorization":  # its penalties do not scale
+            assert found.dst.tolist() == best(view_of(edges, weight=weights)).dst.tolist()

@@ -2,12 +2,14 @@ import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
+from scipy import sparse
+from scipy.sparse.linalg import svds
 
 import lp_spark as lp
 from lp_spark.engine.scorers.masks import Mask
 from tests import oracles
 from tests.oracles import all_pairs, graphs, matrix_of, off_diagonal
-from tests.views import dense, score, view_of
+from tests.views import dense, numbers, score, view_of
 
 
 @given(graph=graphs())
@@ -19,8 +21,7 @@ def test_rwr_equals_the_dense_solve(graph):
 @given(graph=graphs())
 def test_katz_equals_the_dense_solve(graph):
     view, matrix = graph
-    radius = np.abs(np.linalg.eigvals(matrix)).max()
-    beta = 0.5 / (radius if radius > 0.01 else max(matrix.max(), 1))
+    beta = 0.5 / np.linalg.norm(matrix, 2)
     expected = off_diagonal(oracles.katz(matrix, beta))
     np.testing.assert_allclose(
         off_diagonal(all_pairs(view, lp.Katz().scorer(view))), expected, atol=1e-7
@@ -84,14 +85,87 @@ def test_pruned_walks_come_close(kind, directed):
     sources, mask = np.arange(0, 8000, 100, dtype=np.int32), Mask.of(view)
     found, best = fitted.scorer(view).top(sources, 10, mask), exact.top(sources, 10, mask)
     common = set(zip(found.src, found.dst, strict=True)) & set(zip(best.src, best.dst, strict=True))
-    assert len(common) > 0.95 * len(best.dst)
+    assert len(common) > 0.97 * len(best.dst)
     assert np.abs(found.score / exact.pairs(found.src, found.dst) - 1).mean() < 0.05
     assert "approximate" in fitted.notes[-1]
 
     anywhere = np.random.default_rng(1).integers(0, 8000, len(sources)).astype(np.int32)
     estimates, truths = fitted.scorer(view).pairs(sources, anywhere), exact.pairs(sources, anywhere)
     assert ((estimates > 0) == (truths > 0)).all()
-    assert np.median(np.abs(estimates[truths > 0] / truths[truths > 0] - 1)) < 0.2
+    assert np.median(np.abs(estimates[truths > 0] / truths[truths > 0] - 1)) < 0.03
+
+
+def large_graph(shape):
+    """Too large to be summed exactly by default. Also its weights, and whether it is directed."""
+    random = np.random.default_rng(4)
+    if shape.endswith("grid"):
+        edges = np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(130, 130)).edges)
+        both = np.concatenate([edges, edges[:, ::-1]])
+        one_way = shape == "one-way grid"
+        return (both[random.random(len(both)) < 0.9] if one_way else edges), None, one_way
+    if shape == "leaves":
+        hubs = np.minimum(random.zipf(1.5, 30_000), 300)
+        edges = np.column_stack([300 + random.integers(25_000, size=30_000), hubs])
+        return np.concatenate([edges, random.integers(300, size=(2_000, 2))]), None, False
+    edges = np.array(nx.powerlaw_cluster_graph(12_000, 3, 0.5, seed=5).edges)
+    return edges, 10 ** random.uniform(-4, 4, len(edges)) if shape == "weights" else None, False
+
+
+@pytest.mark.parametrize("kind", [lp.RWR, lp.Katz])
+@pytest.mark.parametrize("shape", ["clustered", "weights", "leaves", "grid", "one-way grid"])
+def test_default_walks_are_close_to_a_direct_solve(kind, shape):
+    edges, weights, directed = large_graph(shape)
+    view, random = view_of(edges, weight=weights, directed=directed), np.random.default_rng(0)
+    sources, links = np.arange(0, 12_000, 250, dtype=np.int32), view.walkable().to_scipy()
+    if kind is lp.RWR:
+        measure, step = kind(), sparse.diags(0.85 / np.maximum(links.sum(axis=1).A1, 1e-9)) @ links
+    else:
+        beta = 0.5 / svds(links, 1, random_state=0)[1][0]
+        measure, step = kind(beta), beta * links
+    mass = (np.arange(view.size)[:, None] == sources).astype(float)
+    true = mass.copy()
+    for _ in range(300 if shape.endswith("grid") else 70):
+        mass = step.T @ mass
+        true += mass
+    true = (true / true.sum(axis=0) if kind is lp.RWR else true).T
+    fitted = measure.fit(view)
+    assert "approximate" in fitted.notes[-1]
+
+    row, dst = random.integers(len(sources), size=50_000), random.integers(12_000, size=50_000)
+    bar = 0.1 / view.size if kind is lp.RWR else np.quantile(true[row, dst], 2 / 3)
+    chosen = np.flatnonzero((true[row, dst] > bar) & (sources[row] != dst))[:150]
+    row, dst = row[chosen], dst[chosen].astype(np.int32)
+    errors = fitted.scorer(view).pairs(sources[row], dst) / true[row, dst] - 1
+    assert len(errors) == 150
+    assert np.mean(np.abs(errors) < 0.1) >= 0.98
+    assert abs(errors.mean()) < 0.015
+
+    found = fitted.scorer(view).top(sources, 10, Mask.of(view))
+    true[links[sources].nonzero()] = true[np.arange(len(sources)), sources] = 0
+    row, tenth = np.searchsorted(sources, found.src), np.partition(true, -10)[:, -10]
+    assert np.mean(true[row, found.dst] >= tenth[row] * (1 - 1e-4)) >= 0.97
+
+
+def test_a_pair_scores_alike_in_any_order_and_company():
+    view = view_of(large_graph("clustered")[0])
+    src, dst = np.random.default_rng(0).integers(12_000, size=(2, 40)).astype(np.int32)
+    scores = lp.RWR().scorer(view).pairs(src, dst)
+    assert lp.RWR().scorer(view).pairs(src[::-2], dst[::-2]).tolist() == scores[::-2].tolist()
+
+
+def test_far_pairs_of_a_small_graph_are_exact_too():
+    edges = list(nx.convert_node_labels_to_integers(nx.grid_2d_graph(60, 4)).edges)
+    view = view_of(edges)
+    src, dst = numbers(view, [0, 0]), numbers(view, [120, 239])
+    expected = oracles.katz(matrix_of(view, edges), 0.1)[src, dst]
+    np.testing.assert_allclose(lp.Katz(0.1).scorer(view).pairs(src, dst), expected, rtol=1e-6)
+
+
+def test_katz_without_cycles_is_damped_by_default_and_refuses_to_overflow():
+    view = view_of([(a, b) for b in range(700) for a in range(b)], directed=True)
+    assert 0 < score(view, lp.Katz(), 0, 699) < 1
+    with pytest.raises(lp.InputError, match="smaller beta"):
+        lp.Katz(beta=2.0).fit(view)
 
 
 @pytest.mark.parametrize(

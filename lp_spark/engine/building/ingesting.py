@@ -9,9 +9,11 @@ from pyspark.sql import DataFrame
 from lp_spark.engine import parcels
 from lp_spark.engine.routing import NOTE, Batches, Parcels, through
 from lp_spark.engine.shelf import Shelf
+from lp_spark.errors import InputError
 from lp_spark.graph.chunks import Chunk, Coded
 from lp_spark.graph.coding import TEXT
 from lp_spark.graph.reading import Reading
+from lp_spark.io import CHANGED, changed_file
 
 ROWS_PER_CHUNK = 4_000_000
 
@@ -27,9 +29,12 @@ class Read(NamedTuple):
 
 def coded_chunks(reading: Reading, shelf: Shelf) -> DataFrame:
     name, end_types, from_text = reading.name, reading.end_types, reading.from_text
-    listed_type = reading.listed_type
+    listed_type, sizes = reading.listed_type, reading.sizes
 
     def read_links(batches: Batches) -> Parcels:
+        # Spark would read only as much of a rewritten file as it had when it was opened.
+        if file := changed_file(sizes):
+            raise InputError(f"{file} {CHANGED}")
         for table in _tables(batches):
             if table["faulty"].to_numpy().any():
                 yield from parcels.pack(NOTE, Read(name, len(table), faulty=True))

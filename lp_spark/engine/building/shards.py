@@ -45,7 +45,9 @@ def build_shards(
     spark = readings[0].selection.frame.sparkSession
     with stage(spark, "read links"):
         shelf = storage.shelf(spark)
-        chunks = storage.keep(together(coded_chunks(each, shelf) for each in readings), shelf)
+        coded = together(coded_chunks(each, shelf) for each in readings)
+        # Each chunk notes where it was made, which stays true however it is stored or rebuilt.
+        chunks = storage.keep(coded.withColumn("task", F.spark_partition_id()), shelf)
         read = notes_in(chunks)
     rows = _checked_rows(readings, read)
     needed = planner.shards_for(rows.total(), sum(note.values for note in read))
@@ -80,19 +82,20 @@ def _blocks(
     if builder.shards == 1:
         # On one machine, the other cores would stand idle while this one task runs.
         builder = replace(builder, threads=cores if builder.shelf.folder else 1)
-        blocks = storage.keep(through(chunks.coalesce(1), builder.build_one_shard), builder.shelf)
+        built = through(chunks.coalesce(1), builder.build_one_shard)
+        blocks = storage.keep_as_read(built, builder.shelf)
         return blocks, notes_in(blocks)
-    ids = shuffle_to_tasks(through(chunks, builder.route_ids), builder.shards)
-    nodes = storage.keep(through(ids, builder.number_nodes), builder.shelf)
+    ids = shuffle_to_tasks(
+        through(storage.whole_parcels(chunks), builder.route_ids), builder.shards
+    )
+    nodes = storage.keep_as_read(through(ids, builder.number_nodes), builder.shelf)
     notes = notes_in(nodes)
     planner.within("The number of nodes", sum(note.nodes for note in notes), planner.MOST_NODES)
     tasks = min(builder.shards, max(cores, builder.shards // 2))
-    dealt = chunks.where(F.col("part") == "chunk").withColumn(
-        "task", (F.spark_partition_id() % tasks).cast("int")
-    )
+    dealt = chunks.where(F.col("part") == "chunk").withColumn("task", F.col("task") % tasks)
     joined = join_with_tasks(nodes.where(F.col("part") == "nodes").union(dealt), tasks)
     rows = shuffle_to_tasks(through(joined, builder.route_rows), builder.shards)
-    blocks = storage.keep(through(rows, builder.sort_shard))
+    blocks = storage.keep_as_read(through(rows, builder.sort_shard))
     return nodes.union(blocks), notes + notes_in(blocks)
 
 

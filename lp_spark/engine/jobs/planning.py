@@ -1,14 +1,16 @@
 """Before a job runs: fit its measures once, check its side tables and forecast its work."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from lp_spark.compiled import Indices
 from lp_spark.engine import parcels, planner
+from lp_spark.engine.jobs.cost import Cost, Wanted, most_rows
 from lp_spark.engine.jobs.scope import mask_in, sources_in, strangers_in
 from lp_spark.engine.jobs.supersteps import delivered_batches, in_waves
 from lp_spark.engine.join import Engine, Task
@@ -47,6 +49,8 @@ class Forecast(NamedTuple):
     """Listed sources that are not in the graph."""
     supersteps: int = 0
     """Not 0 for a walk, whose first levels are passed between the shards."""
+    extreme_strangers: tuple = ()
+    """The lowest and the highest id among them."""
 
 
 class RankingPlan(NamedTuple):
@@ -57,7 +61,8 @@ class RankingPlan(NamedTuple):
 
     def frame(self, work: SourceWork, schema: str = parcels.SCHEMA) -> DataFrame:
         """The rows that `work` yields for every batch of sources."""
-        scorers, tasks, (sources, _, _, levels) = self.scorers, self.tasks, self.forecast
+        scorers, tasks = self.scorers, self.tasks
+        sources, levels = self.forecast.sources, self.forecast.supersteps
         partitioned = levels > 0 and self.engine.census.shards > 1
 
         def rank(task: Task) -> Iterable[pa.RecordBatch]:
@@ -90,7 +95,7 @@ def with_fits(engine: Engine, scorers: Scorers) -> Engine:
 
 
 def plan_ranking(
-    engine: Engine, measure: Measure, within: str | None, max_work: float | None
+    engine: Engine, measure: Measure, within: str | None, max_work: float | None, wanted: Wanted
 ) -> RankingPlan:
     scorers = prepared(engine, [measure])
     (measure,), census, cores = scorers.measures, engine.census, engine.cores
@@ -98,34 +103,23 @@ def plan_ranking(
 
     def look_ahead(view: LoadedView, fits: list[Fitted]) -> Forecast:
         mask_in(view, within)  # its faults surface here, before the result is handed out
-        sources, scorer = sources_in(view), fits[0].scorer(view)
-        work = scorer.work(sources)
-        if work > limit:
-            raise _too_much(view, fits[0], sources, work, limit, cores)
+        sources, scorer, strangers = sources_in(view), fits[0].scorer(view), strangers_in(view)
+        cost = Cost.of(scorer, sources, wanted)
+        if objection := cost.objection(view, fits[0], sources, wanted, max_work, cores):
+            raise InputError(f"This job would take {cost.describe(cores)}. {objection}")
         supersteps = scorer.plan.levels if isinstance(scorer, WalkScorer) else 0
-        return Forecast(len(sources), work, len(strangers_in(view)), supersteps)
+        extremes = tuple(each.as_py() for each in pc.min_max(strangers).values())
+        return Forecast(len(sources), cost.work, len(strangers), supersteps, extremes)
 
-    bound = measure.most_work(engine.schema, census)
-    if bound is not None and bound <= limit and not (engine.inputs or within or measure.has_fit):
-        forecast = Forecast(census.nodes[engine.schema.target.src_type], bound)
+    sources = census.nodes[engine.schema.target.src_type]
+    bound, rows = measure.most_work(engine.schema, census), wanted.overall or sources * wanted.k
+    is_plain = not (engine.inputs or within or measure.has_fit or rows > most_rows(sources))
+    if bound is not None and is_plain and bound <= limit:
+        forecast = Forecast(sources, bound)
     else:
         engine, forecast = _fit(engine, scorers, look_ahead)
     tasks = planner.tasks_for(forecast.work, census.link_count, cores)
     return RankingPlan(engine, scorers, forecast, tasks)
-
-
-def affordable_degree(
-    view: LoadedView, fitted: Fitted, sources: Indices, limit: float
-) -> int | None:
-    """The largest round `max_degree` under which the work is within `limit`."""
-    highest = max(int(rows.pairs.degrees.max()) for rows in view.stored.values())
-    for cap in (step * 10**power for power in range(8, -1, -1) for step in (5, 2, 1)):
-        if (
-            1 < cap < highest
-            and fitted.scorer(replace(view, max_degree=cap)).work(sources) <= limit
-        ):
-            return cap
-    return None
 
 
 def _fit(
@@ -141,14 +135,3 @@ def _fit(
         ((lines, forecast),) = engine.collect("forecast work", lambda task: fit(task)[1])
     note(*lines)
     return engine, forecast
-
-
-def _too_much(
-    view: LoadedView, fitted: Fitted, sources: Indices, work: float, limit: float, cores: int
-) -> InputError:
-    cap = affordable_degree(view, fitted, sources, limit)
-    skip_hubs = f"Skip the hubs with --max-degree {cap}, rank" if cap else "Rank"
-    return InputError(
-        f"This job would take {work:.2g} steps ({planner.duration(work, cores)} on {cores} cores), "
-        f"more than --max-work {limit:.2g}. {skip_hubs} for fewer --sources, or raise --max-work."
-    )

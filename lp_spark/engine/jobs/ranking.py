@@ -1,18 +1,19 @@
 """Rankings: the best k of each source, and the best n of the whole graph."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from lp_spark.compiled import Floats, Indices
 from lp_spark.engine import parcels
 from lp_spark.engine.jobs import filling
+from lp_spark.engine.jobs.checking import CHECKING_TASKS, Check
 from lp_spark.engine.jobs.planning import RankingPlan
 from lp_spark.engine.jobs.scope import mask_in, sources_in
 from lp_spark.engine.join import Engine, Task
@@ -20,10 +21,17 @@ from lp_spark.engine.measure import Measure
 from lp_spark.engine.scorers.base import Scorer, in_blocks
 from lp_spark.engine.scorers.masks import Mask
 from lp_spark.engine.scorers.selection import level
-from lp_spark.engine.stages import tally
+from lp_spark.engine.stages import has_summary, tally
 from lp_spark.graph.view import LoadedView
 
 FIRST_BLOCK = 64
+_NARROW_BITS: dict[type, int] = {
+    T.ByteType: 7,
+    T.ShortType: 15,
+    T.IntegerType: 31,
+    T.FloatType: 24,
+    T.DoubleType: 53,
+}
 
 
 @dataclass(frozen=True)
@@ -46,41 +54,55 @@ class _Pairs(NamedTuple):
         return _Pairs(src[order], dst[order], score[order])
 
 
-def top_k(plan: RankingPlan, k: int, ranking: Ranking) -> DataFrame:
-    wanted = plan.forecast.sources + plan.forecast.strangers
+def top_k(plan: RankingPlan, k: int, ranking: Ranking, ordered: bool = False) -> DataFrame:
+    wanted, check = plan.forecast.sources + plan.forecast.strangers, _check_for(plan)
+    # A wave of a walk starts the tasks anew, so they are told by their sources which to check.
+    checked = min(CHECKING_TASKS, plan.tasks)
 
     def rank(scorer: Scorer, batches: Iterable[Indices]) -> Iterator[pa.RecordBatch]:
         view = scorer.view
-        mask, first = mask_in(view, ranking.within), sources_in(view)[0]
+        mask, firsts = mask_in(view, ranking.within), sources_in(view)[:checked]
         for found in (each for sources in batches for each in scorer.each_top(sources, k, mask)):
             pairs = _Pairs(found.src, found.dst, found.score)
-            yield _rows(scorer, mask, ranking, pairs, found.rank)
+            columns = _rows(scorer, mask, ranking, pairs, found.rank)
+            if check and found.sources[0] in firsts:
+                columns |= check.of_ranking(scorer, found, k, mask)
+            yield batch(columns)
             if ranking.fill:
-                yield _filled(view, ranking, scorer.absent, *filling.top_up(view, found, k, mask))
-            if ranking.fill and found.sources[0] == first:  # once, among all tasks
-                yield _filled(view, ranking, scorer.absent, *filling.for_strangers(view, k, mask))
+                yield batch(_filled(scorer, ranking, *filling.top_up(view, found, k, mask)))
+            if ranking.fill and found.sources[0] == firsts[0]:  # once, among all tasks
+                yield batch(_filled(scorer, ranking, *filling.for_strangers(view, k, mask)))
 
-    def describe(rows: int, served: int, full: int, filled: int = 0) -> str:
+    def batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
+        unchecked = check.of_no_row(len(columns["src"])) if check else {}
+        return record_batch(
+            columns | {name: columns.get(name, unchecked[name]) for name in unchecked}
+        )
+
+    def describe(totals: dict[str, Any]) -> Iterator[str]:
+        rows, served, full = totals["rows"], totals["served"], totals["full"]
+        filled = totals.get("filled")
         topped_up = f", {filled:,} of them filled in with popular nodes" if filled else ""
         short = f" {served - full:,} have fewer than {k}." if full < served else ""
-        return (
+        yield (
             f"{rows:,} suggestions for {served:,} sources{topped_up}; "
             f"{wanted - served:,} sources got none.{short}"
         )
 
-    frame = _typed(plan.engine, plan.frame(rank, _schema(plan.engine, ranking)))
-    filled = {"filled": F.col("filled")} if ranking.fill else {}
-    counted = {
-        "rows": F.lit(True),
-        "served": F.col("rank") == 1,
-        "full": F.col("rank") == k,
-        **filled,
+    frame = plan.frame(rank, _schema(plan.engine, ranking, check))
+    frame = _typed(plan.engine, frame, plan.forecast.extreme_strangers if ranking.fill else ())
+    if ordered:
+        frame = frame.repartition(1).sortWithinPartitions("src", "rank")
+    totals = {
+        "served": F.count_if(F.col("rank") == 1),
+        "full": F.count_if(F.col("rank") == k),
+        **({"filled": F.count_if("filled")} if ranking.fill else {}),
     }
-    return tally(frame, plan.engine.storage, describe, **counted)
+    return _counted(plan.engine, frame, check, describe, totals)
 
 
 def top_n(plan: RankingPlan, n: int, ranking: Ranking) -> DataFrame:
-    scorers = plan.scorers
+    scorers, check = plan.scorers, _check_for(plan)
 
     def search(scorer: Scorer, batches: Iterable[Indices]) -> Iterator[pa.RecordBatch]:
         mask = mask_in(scorer.view, ranking.within)
@@ -90,11 +112,35 @@ def top_n(plan: RankingPlan, n: int, ranking: Ranking) -> DataFrame:
     def merge(task: Task) -> Iterator[pa.RecordBatch]:
         (scorer,), mask = scorers(task), mask_in(task.view, ranking.within)
         best = best_overall(task.view, task.inbox["best"], n)
-        yield _rows(scorer, mask, ranking, best, np.arange(1, len(best.src) + 1, dtype=np.int32))
+        rank = np.arange(1, len(best.src) + 1, dtype=np.int32)
+        checks = check.of_pairs(scorer, *best) if check else {}
+        yield record_batch(_rows(scorer, mask, ranking, best, rank) | checks)
 
     engine = plan.engine.with_parcels("best", plan.frame(search))
-    frame = _typed(engine, engine.frame(merge, _schema(engine, ranking), tasks=1))
-    return tally(frame, engine.storage, lambda rows: f"The best {rows:,} pairs.", rows=F.lit(True))
+    frame = _typed(engine, engine.frame(merge, _schema(engine, ranking, check), tasks=1))
+    return _counted(
+        engine, frame, check, lambda totals: [f"The best {totals['rows']:,} pairs."], {}
+    )
+
+
+def _check_for(plan: RankingPlan) -> Check | None:
+    (measure,) = plan.scorers.measures
+    return Check(measure.column) if measure.has_fit and has_summary() else None
+
+
+def _counted(
+    engine: Engine,
+    frame: DataFrame,
+    check: Check | None,
+    describe: Callable[[dict[str, Any]], Iterable[str]],
+    totals: dict[str, Column],
+) -> DataFrame:
+    def lines(found: dict[str, Any]) -> list[str]:
+        return [*describe(found), *(check.describe(found) if check else [])]
+
+    totals = {"rows": F.count("*"), **totals, **(check.totals if check else {})}
+    counted = tally(frame, engine.storage, lines, totals)
+    return counted.drop(*(field.name for field in check.fields)) if check else counted
 
 
 def best_directed(scorer: Scorer, sources: Indices, n: int, mask: Mask) -> _Pairs:
@@ -124,7 +170,7 @@ def best_overall(view: LoadedView, found: list[_Pairs], n: int) -> _Pairs:
 
 def _rows(
     scorer: Scorer, mask: Mask, ranking: Ranking, pairs: _Pairs, rank: Indices
-) -> pa.RecordBatch:
+) -> dict[str, pa.Array]:
     view, (src, dst, score) = scorer.view, pairs
     columns = {
         "src": view.nodes.ids(view.target.src_type, src),
@@ -141,21 +187,22 @@ def _rows(
         columns["because"] = because
     if ranking.fill:
         columns["filled"] = pa.repeat(False, len(src))
-    return record_batch(columns)
+    return columns
 
 
 def _filled(
-    view: LoadedView, ranking: Ranking, score: float, src: pa.Array, dst: Indices, rank: Indices
-) -> pa.RecordBatch:
+    scorer: Scorer, ranking: Ranking, src: pa.Array, dst: Indices, rank: Indices
+) -> dict[str, pa.Array]:
+    view = scorer.view
     columns = {
         "src": src,
         "dst": view.nodes.ids(view.target.dst_type, dst),
-        "score": pa.array(np.full(len(dst), score), from_pandas=True),
+        "score": pa.array(np.full(len(dst), scorer.absent), from_pandas=True),
         "rank": pa.array(rank),
     }
     if ranking.explainer:
         columns["because"] = pa.repeat("", len(dst))
-    return record_batch({**columns, "filled": pa.repeat(True, len(dst))})
+    return {**columns, "filled": pa.repeat(True, len(dst))}
 
 
 def record_batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
@@ -168,16 +215,26 @@ def record_batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
     )
 
 
-def _schema(engine: Engine, ranking: Ranking) -> str:
+def _schema(engine: Engine, ranking: Ranking, check: Check | None) -> str:
     src, dst = (
         "string" if isinstance(kind, T.StringType) else "long" for kind in _id_types(engine)
     )
     extras = ", because string" * bool(ranking.explainer) + ", filled boolean" * ranking.fill
+    extras += (
+        "".join(f", {each.name} {each.dataType.typeName()}" for each in check.fields)
+        if check
+        else ""
+    )
     return f"src {src}, dst {dst}, score double, rank int{extras}"
 
 
-def _typed(engine: Engine, frame: DataFrame) -> DataFrame:
+def _typed(engine: Engine, frame: DataFrame, other_sources: tuple = ()) -> DataFrame:
+    """With the graph's types of ids. `src` stays a long if `other_sources` would not fit."""
     src, dst = _id_types(engine)
+    digits = src.precision - src.scale if isinstance(src, T.DecimalType) else 0
+    if bits := _NARROW_BITS.get(type(src), int(digits * 3.32)):
+        fits = all(-(2**bits) <= (each or 0) < 2**bits for each in other_sources)
+        src = src if fits else T.LongType()
     return frame.withColumns({"src": F.col("src").cast(src), "dst": F.col("dst").cast(dst)})
 
 

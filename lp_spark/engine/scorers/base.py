@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,15 @@ from lp_spark.graph.view import LoadedView
 ENTRIES_PER_BLOCK = 1_000_000
 ALL = 0
 """As a kernel's k, asks for every score of a row."""
+
+
+class Reference(NamedTuple):
+    """What an approximate scorer is checked against: an exact one, or else a far closer one."""
+
+    scorer: "Scorer"
+    is_exact: bool
+    small_score: float = 0.0
+    """Less is promised of the scores under this, so they are counted apart."""
 
 
 class Scorer(ABC):
@@ -33,8 +43,12 @@ class Scorer(ABC):
         return np.full(len(sources), float(self.view.size))
 
     def work(self, sources: Indices) -> float:
-        """The forecast for ranking these sources, in steps along a link."""
+        """The forecast for scoring these sources, in steps along a link."""
         return float(self.row_sizes(sources).sum())
+
+    def top_work(self, sources: Indices, k: int) -> float:
+        """The same for their best k, which a shortcut may find with less."""
+        return self.work(sources)
 
     def top(self, sources: Indices, k: int, mask: Mask, floor: float = -np.inf) -> ScoreRows:
         """The k best eligible pairs of each source in one block, of those above `floor`."""
@@ -62,6 +76,10 @@ class Scorer(ABC):
 
     def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array | None:
         """Why each pair is suggested, as text. With None, the shared neighbours are named."""
+        return None
+
+    def reference(self, for_pairs: bool) -> Reference | None:
+        """For checking rankings, or given pairs, if they are approximate."""
         return None
 
 

@@ -35,8 +35,12 @@ class Distance(Scorer):
         return np.full(len(sources), float(min(k, self.view.size)))
 
     def work(self, sources: Indices) -> float:
-        """Most lists are full after two hops, or three across two types."""
-        links, paths = self._out.unweighted(), self._out.degrees.astype(float)
+        return self.top_work(sources, self.view.size)
+
+    def top_work(self, sources: Indices, k: int) -> float:
+        """Most lists are full after two hops, or three across two types, and a full list reads
+        only the start of each row."""
+        links, paths = self._out.unweighted(), np.minimum(self._out.degrees, k).astype(float)
         for _ in range(2 if self.view.target.bipartite else 1):
             paths = links.times(paths)
         return float(np.minimum(paths[sources], len(links.indices)).sum())

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from lp_spark.io.text.formulas import unmarked, unmarked_column
+
 BLANKS = " "  # as a separator: any run of spaces and tabs
 COMMENT = r"^\s*([#%]+(\s|$)|%%)"
 
@@ -34,7 +36,8 @@ def _cell_pattern(sep: str) -> str:
 
 def split_cells(line: str, sep: str) -> list[str]:
     cells = re.findall(_cell_pattern(sep), sep + line)
-    return [c[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, c) else c for c in cells]
+    cells = [c[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, c) else c for c in cells]
+    return [unmarked(cell) for cell in cells]
 
 
 def cells_column(line: Column, sep: str) -> Column:
@@ -54,7 +57,8 @@ def cell_column(cells: Column, position: int) -> Column:
     cell = F.trim(F.get(cells, position))
     inner = F.regexp_replace(cell, r'^"|"\z|"(")', "$1")
     is_quoted = cell.startswith('"') & cell.rlike(f"^{_QUOTED}$")
-    return F.when(is_quoted, F.nullif(inner, F.lit(""))).when(cell != "", cell)
+    unquoted = F.when(is_quoted, F.nullif(unmarked_column(inner), F.lit("")))
+    return unquoted.when(cell.startswith("'"), unmarked_column(cell)).when(cell != "", cell)
 
 
 def has_open_quote(line: Column, sep: str) -> Column:

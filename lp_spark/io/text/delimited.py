@@ -26,6 +26,7 @@ from lp_spark.io.text.cells import (
 from lp_spark.io.text.layout import Layout, TextOptions, find_layout
 
 _MOST_FILES_COMPARED = 200
+_PREAMBLE_BYTES = 16 << 10
 
 
 def read_delimited(source: Source, options: TextOptions, named: Sequence[str]) -> Table:
@@ -64,8 +65,8 @@ def _telling_head(source: Source, encoding: str | None) -> tuple[str, str]:
     return max(heads, key=lambda head: len(head[1]))
 
 
-def _head_text(source: Source, file: str, encoding: str | None) -> str:
-    head = source.head(file)
+def _head_text(source: Source, file: str, encoding: str | None, size: int = HEAD_BYTES) -> str:
+    head = source.head(file, size)
     try:
         text = codecs.getincrementaldecoder(encoding or "utf-8")().decode(head)
     except LookupError:
@@ -78,7 +79,7 @@ def _head_text(source: Source, file: str, encoding: str | None) -> str:
         ) from None
     if "\0" in text:
         raise InputError(f"{file} is not text. If it is UTF-16, add --encoding utf-16-le.")
-    is_cut = len(head) == HEAD_BYTES
+    is_cut = len(head) == size
     return (re.sub(r"(?<=[\r\n])[^\r\n]*\Z", "", text) if is_cut else text).removeprefix("\ufeff")
 
 
@@ -86,11 +87,11 @@ def _other_preambles(
     source: Source, first: str, layout: Layout, options: TextOptions
 ) -> Iterator[str]:
     """What stands above the data in the other files, which must have the first one's columns."""
-    if not source.is_local or len(source.files) == 1:
+    if len(source.files) == 1:
         return
     expected = [cell.lower() for cell in split_cells(layout.header or "", layout.sep) if cell]
     for file in source.files[:_MOST_FILES_COMPARED]:
-        text = _head_text(source, file, options.encoding)[:4096]
+        text = _head_text(source, file, options.encoding, _PREAMBLE_BYTES)[:_PREAMBLE_BYTES]
         if not text.strip():
             continue
         other = find_layout(text, file, TextOptions(options.header, layout.sep), expected)
@@ -149,4 +150,12 @@ def _problem(line: Column, cells: Column, layout: Layout) -> Column:
         "which reads each file in one piece."
     )
     is_uneven = (count < width) | ((count > width) & surplus)
-    return F.when(has_open_quote(line, layout.sep), unclosed).when(is_uneven, uneven)
+    problem = F.when(has_open_quote(line, layout.sep), unclosed).when(is_uneven, uneven)
+    if layout.header is None or width < 2 or min(map(len, layout.columns)) < 2:
+        return problem
+    # Only the first files' headers are compared beforehand, and files may have been joined.
+    names = F.array(*map(F.lit, sorted(name.lower() for name in layout.columns)))
+    words = F.transform(cells, lambda cell: F.lower(F.btrim(cell, F.lit(' "'))))
+    is_as_long = F.octet_length(line) == len(layout.header.encode())
+    reordered = f"this header differs from {layout.header!r}. Give all files the same one."
+    return problem.when(is_as_long & (F.sort_array(words) == names), reordered)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from lp_spark.io.names import backticked, quoted
+from lp_spark.io.names import backticked, is_expanded, quoted
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _COMMA_GROUPS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
@@ -44,6 +44,8 @@ def parse_numbers(name: str, sample: Iterable[str]) -> Column:
         return _plain(F.translate(text, ",", "."))
     text = F.regexp_replace(text, _group_mark("[, ]" if mark else " ", "[.,]"), "")
     text = F.regexp_replace(text, rf"^(?!{EITHER_WAY})([-+]?\d*),(\d+)$", "$1.$2")
+    if is_expanded(name):
+        return _plain(text)
     # Java also takes "30d" and "5f" for numbers, so the quick way needs a digit at the end.
     ends_in_digit = F.substring(quoted(name), -1, 1).between("0", "9")
     quick = F.when(ends_in_digit, F.expr(f"try_cast({backticked(name)} AS DOUBLE)"))

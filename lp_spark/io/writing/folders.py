@@ -9,16 +9,17 @@ from pyspark.sql import SparkSession
 from lp_spark.errors import InputError
 from lp_spark.io.catalog import DELTA, TABLE
 from lp_spark.io.places import Location, Place, place_at
-from lp_spark.io.writing.staging import (
+from lp_spark.io.writing.inputs import Input
+from lp_spark.io.writing.records import (
     Record,
-    check_destination,
-    move_in,
+    contents,
+    fingerprint,
+    is_as_written,
     not_ours,
     record_text,
-    recover,
-    staging_beside,
     written_by_us,
 )
+from lp_spark.io.writing.staging import check_destination, move_in, recover, staging_beside
 
 RECORD_NAME = "_run.json"  # Spark and pyarrow skip names that start with an underscore
 
@@ -39,7 +40,7 @@ class FolderOutput:
         spark: SparkSession,
         location: Location,
         overwrite: bool = False,
-        inputs: Sequence[Location] = (),
+        inputs: Sequence[Input] = (),
         kind: str = "folder",
     ) -> None:
         if str(location).startswith((DELTA, TABLE)):
@@ -64,14 +65,18 @@ class FolderOutput:
     ) -> None:
         with self._cleanup:
             if error is None:
-                record = record_text(self.record, kind=self._kind, files=self._staged.names())
-                self.write_text(RECORD_NAME, record)
+                files = {path: fingerprint(file) for path, file in contents(self._staged).items()}
+                self.write_text(RECORD_NAME, record_text(self.record, kind=self._kind, files=files))
                 self._check_replaceable()
                 move_in(self._staged, self._place)
 
     def path(self, name: str = "") -> str:
         """Where Spark should write `name` for it to end up in the folder."""
         return str(self._staged / name if name else self._staged)
+
+    def pattern(self, name: str) -> str:
+        """Where Spark reads it back."""
+        return (self._staged / name).pattern
 
     def write_text(self, name: str, text: str) -> None:
         (self._staged / name).write_text(text)
@@ -84,11 +89,18 @@ class FolderOutput:
             raise not_ours(self.location, "it is a file")
         if not place.names():
             return
-        written = written_by_us(place / RECORD_NAME)
+        record = place / RECORD_NAME
+        written = written_by_us(record)
         if not written:
             raise not_ours(self.location)
         if written.get("kind") != self._kind:
             raise not_ours(self.location, f"it holds a {written.get('kind')}")
-        ours = {RECORD_NAME, f".{RECORD_NAME}.crc", ".DS_Store", *written.get("files", ())}
-        if added := [name for name in place.names() if name not in ours]:
-            raise not_ours(self.location, f"lp-spark did not write {added[0]} in it")
+        listed = written.get("files", ())
+        prints = listed if isinstance(listed, dict) else {}
+        for path, file in contents(place).items():
+            if path == RECORD_NAME:
+                continue
+            if path not in listed and path.partition("/")[0] not in listed:
+                raise not_ours(self.location, f"lp-spark did not write {path} in it")
+            if not is_as_written(file, record, prints.get(path)):
+                raise not_ours(self.location, f"{path} was changed after lp-spark wrote it")

@@ -5,7 +5,6 @@ import gzip
 import io
 import os
 import re
-import zlib
 from collections.abc import Callable, Sequence
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -15,22 +14,24 @@ from pyspark.sql import types as T
 from lp_spark.errors import InputError
 from lp_spark.io import catalog
 from lp_spark.io.names import quoted
-from lp_spark.io.places import Location, place_at
-from lp_spark.io.sources import RECORD_SUFFIX
+from lp_spark.io.places import Location, Place, place_at
+from lp_spark.io.sources import DELTA_LOG, RECORD_SUFFIX, input_files
+from lp_spark.io.text.formulas import as_text, as_text_column
+from lp_spark.io.writing import tables
 from lp_spark.io.writing.folders import RECORD_NAME, FolderOutput
-from lp_spark.io.writing.staging import (
+from lp_spark.io.writing.inputs import Input, spare_tables
+from lp_spark.io.writing.records import (
+    NOT_WRITTEN,
     Record,
-    check_destination,
-    move_in,
+    fingerprint,
+    is_as_written,
     not_ours,
     record_text,
-    recover,
-    staging_beside,
     written_by_us,
 )
+from lp_spark.io.writing.staging import check_destination, move_in, recover, staging_beside
 
 _TEXT_SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
-_RESULT_HEADER = r"src,dst,score(,rank(,because|,filled)*)?"
 
 
 class Output:
@@ -41,7 +42,7 @@ class Output:
         spark: SparkSession,
         location: Location,
         overwrite: bool = False,
-        inputs: Sequence[Location] = (),
+        inputs: Sequence[Input] = (),
     ) -> None:
         self.location = os.fspath(location)
         self.is_table = self.location.startswith((catalog.DELTA, catalog.TABLE))
@@ -77,32 +78,40 @@ def _writer_for(location: str) -> "type[_TextFile | _ParquetFolder | _DeltaFolde
 
 class _TextFile:
     def __init__(
-        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Location]
+        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Input]
     ) -> None:
         self._place = place = place_at(spark, location)
         self._record = place.parent / (place.name + RECORD_SUFFIX)
+        # The new record waits here while the file moves in, so a crash leaves one that matches.
+        self._next_record = place.parent / f".{self._record.name}.next"
         self._sep = _TEXT_SEPARATORS[_extension(location)]
         self._is_packed = location.lower().endswith(".gz")
+        self._location, self._overwrite = location, overwrite
         check_destination(spark, place, inputs)
         recover(place)
-        if not overwrite and place.exists() and not self._is_ours():
-            raise not_ours(location)
-        if not overwrite and self._record.exists() and not written_by_us(self._record):
-            raise not_ours(self._record.path)
+        if self._is_as_in(self._next_record):
+            move_in(self._next_record, self._record)
+        self._check_replaceable()
 
-    def _is_ours(self) -> bool:
-        if self._place.is_folder():
-            return False
-        head = self._place.read_bytes(1 << 16)
-        if self._is_packed and head.startswith(b"\x1f\x8b"):
-            head = zlib.decompressobj(wbits=31).decompress(head)
-        header = head.decode(errors="replace").partition("\n")[0]
-        is_ranking = re.fullmatch(_RESULT_HEADER, header.replace(self._sep, ","))
-        return not head or bool(is_ranking) or header == written_by_us(self._record).get("header")
+    def _check_replaceable(self) -> None:
+        place, record = self._place, self._record
+        if self._overwrite:
+            return
+        if record.exists() and not written_by_us(record):
+            raise not_ours(record.path)
+        if place.exists() and (place.is_folder() or place.size()) and not self._is_as_in(record):
+            changed = "it is not the file that lp-spark last wrote there"
+            raise not_ours(self._location, changed if record.exists() else NOT_WRITTEN)
+
+    def _is_as_in(self, record: Place) -> bool:
+        place, written = self._place, written_by_us(record)
+        is_file = bool(written) and place.exists() and not place.is_folder()
+        return is_file and is_as_written(place, record, written.get("file"))
 
     def write(self, frame: DataFrame, record: Callable[[], Record]) -> None:
         line = io.StringIO()
-        csv.writer(line, delimiter=self._sep, lineterminator="\n").writerow(frame.columns)
+        columns = map(as_text, frame.columns)
+        csv.writer(line, delimiter=self._sep, lineterminator="\n").writerow(columns)
         header = line.getvalue()
         with staging_beside(self._place) as staging:
             # Tasks write parts side by side; joining them in order keeps the frame's order.
@@ -116,19 +125,26 @@ class _TextFile:
                 ignoreTrailingWhiteSpace=False,
                 compression="gzip" if self._is_packed else "none",
             )
-            names = [name for name in parts.names() if name.startswith("part-")]
-            names.sort(key=lambda name: int(name.split("-")[1]))
+            # Spark's listing leaves out the parts of failed attempts, which Databricks keeps.
+            listing = frame.sparkSession.read.load(parts.pattern, "binaryFile")
+            names = [file.rpartition("/")[2] for file in input_files(listing)]
+            names.sort(key=lambda name: (int(name.split("-")[1]), name))
             start = gzip.compress(header.encode()) if self._is_packed else header.encode()
-            (staging / "whole").write(start, [parts / name for name in names])
-            (staging / "record").write_text(record_text(record(), header=header.rstrip("\n")))
-            move_in(staging / "whole", self._place)
-            move_in(staging / "record", self._record)
+            whole = staging / "whole"
+            whole.write(start, [parts / name for name in names])
+            (staging / "record").write_text(record_text(record(), file=fingerprint(whole)))
+            self._check_replaceable()
+            move_in(staging / "record", self._next_record)
+            move_in(whole, self._place)
+            move_in(self._next_record, self._record)
 
 
 def _as_cell(field: T.StructField) -> Column:
     column = quoted(field.name)
     if isinstance(field.dataType, T.ArrayType | T.MapType | T.StructType):
         return F.to_json(column).alias(field.name)
+    if isinstance(field.dataType, T.StringType):
+        return as_text_column(column).alias(field.name)
     if isinstance(field.dataType, T.BinaryType):
         return F.hex(column).alias(field.name)
     return column.cast("string") if isinstance(field.dataType, T.NullType) else column
@@ -136,7 +152,7 @@ def _as_cell(field: T.StructField) -> Column:
 
 class _ParquetFolder:
     def __init__(
-        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Location]
+        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Input]
     ) -> None:
         self._folder = FolderOutput(spark, location, overwrite, inputs, kind="table")
 
@@ -148,36 +164,39 @@ class _ParquetFolder:
 
 class _DeltaFolder:
     def __init__(
-        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Location]
+        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Input]
     ) -> None:
         catalog.require_delta(spark, location)
         path = catalog.delta_path(spark, location)
         self._place = place = place_at(spark, path)
         self._parts = ["delta", str(place)]
         check_destination(spark, place, inputs)
-        if (place / "_delta_log").exists():
-            if not overwrite and not catalog.is_ours(spark, self._parts):
-                raise not_ours(location)
+        catalog.sql_name(self._parts)  # refuses a path that SQL would not take as it is
+        if (place / DELTA_LOG).exists():
+            if not overwrite and (objection := tables.objection(spark, self._parts)):
+                raise not_ours(location, objection)
         elif place.exists() and (not place.is_folder() or place.names()):
             raise InputError(f"{path} exists and is not a Delta table. Choose another place.")
 
     def write(self, frame: DataFrame, record: Callable[[], Record]) -> None:
-        catalog.replace_table(frame, self._parts, RECORD_NAME)
+        tables.replace_table(frame, self._parts, RECORD_NAME)
         (self._place / RECORD_NAME).write_text(record_text(record(), kind="Delta table"))
 
 
 class _CatalogTable:
     def __init__(
-        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Location]
+        self, spark: SparkSession, location: str, overwrite: bool, inputs: Sequence[Input]
     ) -> None:
         self._parts = parts = catalog.full_name(spark, location)
-        tables = [given for given in map(str, inputs) if given.startswith(catalog.TABLE)]
-        if any(catalog.full_name(spark, table) == parts for table in tables):
-            raise InputError(f"The output {location} is also an input. Choose another table.")
         catalog.check_schema_exists(spark, parts, location)
-        exists = spark.catalog.tableExists(catalog.sql_name(parts))
-        if exists and not overwrite and not catalog.is_ours(spark, parts):
-            raise not_ours(location)
+        tables.recover(spark, parts)
+        if not spark.catalog.tableExists(catalog.sql_name(parts)):
+            return
+        spare_tables(spark, parts, inputs)
+        if "VIEW" in catalog.details(spark, parts).get("Type", ""):
+            raise InputError(f"{location} is a view, and no table. Choose another name.")
+        if not overwrite and (objection := tables.objection(spark, parts)):
+            raise not_ours(location, objection)
 
     def write(self, frame: DataFrame, record: Callable[[], Record]) -> None:
-        catalog.replace_table(frame, self._parts, record_text(record(), kind="table"))
+        tables.replace_table(frame, self._parts, record_text(record(), kind="table"))

@@ -29,10 +29,10 @@ class Scratch:
         if self._folder is None:
             beside = place_at(spark, self._location) / "lp-spark"
             check_destination(spark, beside, inputs=())
-            self._folder = hidden_folder_beside(beside)
+            self._folder = hidden_folder_beside(beside, private=True)
         place = self._folder / name
         frame.write.parquet(str(place), compression="none")
-        return spark.read.schema(frame.schema).parquet(str(place)), place.remove
+        return spark.read.schema(frame.schema).parquet(place.pattern), place.remove
 
     def close(self) -> None:
         if self._folder is not None:

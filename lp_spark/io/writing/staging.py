@@ -1,16 +1,16 @@
 """What all outputs share: they spare the inputs, and are built aside and then moved in."""
 
-import json
+import atexit
 import os
 import re
+import shutil
 import socket
 import tempfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 from py4j.protocol import Py4JJavaError
@@ -18,50 +18,12 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from lp_spark.errors import InputError
-from lp_spark.io.catalog import DELTA, TABLE
-from lp_spark.io.places import (
-    LocalPlace,
-    Location,
-    Place,
-    has_jvm,
-    is_one_machine,
-    local_path,
-    place_at,
-)
-
-Record = Mapping[str, Any]
-
-_HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
+from lp_spark.io.places import LocalPlace, Place, escaped, is_one_machine
+from lp_spark.io.writing.inputs import Input, spare_inputs
 
 
-def record_text(record: Record, **output: Any) -> str:
-    return json.dumps({**record, "written": {"by": "lp-spark", **output}}, indent=2, default=str)
-
-
-def written_by_us(record: Place) -> dict[str, Any]:
-    """What a run record says that its run wrote; nothing if it is not a record of ours."""
-    try:
-        written = json.loads(record.read_text())["written"] if record.exists() else {}
-        return written if written.get("by") == "lp-spark" else {}
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return {}
-
-
-def not_ours(location: Location, detail: str = "lp-spark did not write it") -> InputError:
-    return InputError(
-        f"{location} already exists, and {detail}. Choose another place, or add --overwrite."
-    )
-
-
-def check_destination(spark: SparkSession, place: Place, inputs: Sequence[Location]) -> None:
-    for given in map(str, inputs):
-        path = given.removeprefix(DELTA)
-        if given.startswith(TABLE) or not (has_jvm(spark) or local_path(spark, path)):
-            continue
-        if _overlap(place.path, place_at(spark, path).path):
-            raise InputError(
-                f"The output {place} would replace or join the input {given}. Choose another place."
-            )
+def check_destination(spark: SparkSession, place: Place, inputs: Sequence[Input]) -> None:
+    spare_inputs(spark, place, inputs)
     if isinstance(place, LocalPlace):
         if Path.cwd().is_relative_to(place.file) or Path.home().is_relative_to(place.file):
             raise InputError(f"The output would replace all of {place}. Name a folder inside it.")
@@ -78,7 +40,8 @@ def _check_shared(spark: SparkSession, place: LocalPlace, folder: Path) -> None:
         Path(probe.name).chmod(0o644)
         Path(probe.name).write_text("seen")
         try:
-            seen = spark.read.text(str(place).removesuffix(place.path) + probe.name).count()
+            scheme = str(place).removesuffix(place.path)
+            seen = spark.read.text(scheme + escaped(probe.name)).count()
         except (PySparkException, Py4JJavaError):
             seen = 0
     if not seen:
@@ -88,19 +51,22 @@ def _check_shared(spark: SparkSession, place: LocalPlace, folder: Path) -> None:
         )
 
 
-def _overlap(output: str, pattern: str) -> bool:
-    """Whether one path is, or is inside, the other. The input may be a glob."""
-    steps = zip(output.split("/"), pattern.split("/"), strict=False)
-    return all(step == wanted or fnmatchcase(step, wanted) for step, wanted in steps)
-
-
-def hidden_folder_beside(place: Place) -> Place:
+def hidden_folder_beside(place: Place, private: bool = False) -> Place:
     """A new folder. If this process dies before it removes it, the next one here will."""
     place.parent.make_folder()
     _remove_abandoned(place)
-    staging = place.parent / f".{place.name}.partial-{_HOST}-{os.getpid()}-{uuid4().hex[:6]}"
-    staging.make_folder()
-    return staging
+    owner = f"{_process_table()}-{os.getpid()}-{uuid4().hex[:6]}"
+    folder = place.parent / f"{_hidden(place)}.partial-{owner}"
+    folder.make_folder(private)
+    return folder
+
+
+@cache
+def temporary_folder(parent: str) -> Path:
+    """A private folder on this machine that goes when this process ends, or after it is killed."""
+    folder = hidden_folder_beside(LocalPlace(parent) / "lp-spark", private=True)
+    atexit.register(shutil.rmtree, folder.path, ignore_errors=True)
+    return Path(folder.path)
 
 
 @contextmanager
@@ -115,14 +81,34 @@ def staging_beside(place: Place) -> Iterator[Place]:
 
 def _remove_abandoned(place: Place) -> None:
     """Clear up after killed runs. A run that may be alive is left alone."""
+    pattern = rf"{re.escape(_hidden(place))}\.partial-{_process_table()}-(\d+)-\w+"
     for name in place.parent.names():
-        if match := re.fullmatch(rf"\.{re.escape(place.name)}\.partial-{_HOST}-(\d+)-\w+", name):
-            try:
-                os.kill(int(match[1]), 0)
-            except ProcessLookupError:
+        if (match := re.fullmatch(pattern, name)) and not _is_alive(int(match[1])):
+            with suppress(OSError):  # another user's, or another run is removing it
                 (place.parent / name).remove()
-            except PermissionError:
-                continue
+
+
+def _is_alive(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
+
+
+@cache
+def _process_table() -> str:
+    """Where process ids mean what they do here. Containers may share a host name, and not that."""
+    parts = [socket.gethostname()]
+    with suppress(OSError):  # only Linux has these
+        parts.append(Path("/proc/sys/kernel/random/boot_id").read_text())
+        parts.append(str(Path("/proc/self/ns/pid").readlink()))
+    return f"{zlib.crc32(' '.join(parts).encode()):08x}"
+
+
+def _hidden(place: Place) -> str:
+    """Without the signs that Spark cannot take in a path that it reads."""
+    return "." + re.sub(r"[:*?\[\]{}\\]", "_", place.name)
 
 
 def _set_aside(place: Place) -> Place:

@@ -70,7 +70,7 @@ def boosted_trees(problem: Problem) -> list[Transformer]:
             minInstancesPerNode=20,
             minWeightFractionPerNode=0.002,
             featureSubsetStrategy="0.25",
-            seed=problem.seed + step,
+            seed=(problem.seed + step + 2**63) % 2**64 - 2**63,  # it wraps, as a Java long does
         ).fit(rows.select("inputs", newton_step, weight))
         stages.append(forest)
         rows = forest.transform(rows).withColumn("margin", F.col("margin") + F.col(f"step_{step}"))

@@ -23,6 +23,17 @@ def extra_features(view: LoadedView, plan: FeaturePlan) -> list[Extra]:
     ]
 
 
+def pair_values(view: LoadedView, column: str) -> Callable[[Indices, Indices], Floats]:
+    """One number for each pair, from a column of the pair table. It is 0 where there is none."""
+    extra = _pair_column(view, column)
+
+    def values(src: Indices, dst: Indices) -> Floats:
+        (_, value), (_, missing), *_ = extra(src, dst)
+        return np.where(missing, 0.0, np.exp(value))
+
+    return values
+
+
 def _measure(view: LoadedView, measure: Measure) -> Extra:
     scorer = measure.scorer(view)
 

@@ -12,9 +12,10 @@ import numpy as np
 from lp_spark.compiled import Flags, Floats, Indices
 from lp_spark.errors import InputError
 from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.cholesky import cheap_to_factorize
 from lp_spark.measures.solvers.components import Components, diagonal_block, label_components
 from lp_spark.measures.solvers.dense_inverse import DenseInverse
-from lp_spark.measures.solvers.factored_inverse import FactoredInverse, cheap_to_factorize
+from lp_spark.measures.solvers.factored_inverse import FactoredInverse
 from lp_spark.measures.solvers.laplacian_system import ILL_CONDITIONED, LaplacianSystem
 from lp_spark.measures.solvers.sketched_inverse import SketchedInverse
 
@@ -98,6 +99,7 @@ class Inverter:
     """Does once what every width of sketch, and all three measures, have in common."""
 
     def __init__(self, links: Adjacency, seed: int) -> None:
+        seed %= 2**64  # numpy takes no negative one
         labels = label_components(links)
         method = _choose_methods(links, labels)[labels]
         # Busy nodes come first: the cache then holds them, and triangles are cheap to count.

@@ -47,7 +47,7 @@ class _KrylovSpace:
     ) -> None:
         self.basis, self._product, self._slack = basis, product, tolerance / 10
         self._projected, self._filled = np.zeros((len(basis), len(basis))), 0
-        self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(seed % 2**64)
         self._add_scaled = get_blas_funcs("axpy", [basis])
         self._start_afresh(0)
 

@@ -32,7 +32,7 @@ def starting_point(spectrum: Decomposition, rank: int, seed: int) -> Floats:
     weights = np.tile(np.abs(spectrum.values), 2 * len(sides))
     mass = weights * [np.sum(np.maximum(sign * vector, 0) ** 2) for vector, sign in parts]
     size = len(spectrum.left)
-    start = np.random.default_rng(seed).random((size, rank)) * (0.2 / np.sqrt(size))
+    start = np.random.default_rng(seed % 2**64).random((size, rank)) * (0.2 / np.sqrt(size))
     for column, part in enumerate(np.argsort(-mass, kind="stable")[:rank]):
         vector, sign = parts[part]
         start[:, column] += np.maximum(sign * vector, 0)

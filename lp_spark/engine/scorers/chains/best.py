@@ -1,8 +1,10 @@
 """A chain's scores for whole sources, reduced to the best k as they are summed."""
 
+from typing import Any, TypeVar
+
 import numpy as np
 
-from lp_spark.compiled import Floats, Indices, in_place, prefetch, whole
+from lp_spark.compiled import Floats, Indices, in_place, kernel, prefetch, whole
 from lp_spark.engine.scorers.base import ALL
 from lp_spark.engine.scorers.masks import Mask, is_eligible
 from lp_spark.engine.scorers.multiplying import (
@@ -21,6 +23,7 @@ from lp_spark.engine.scorers.selection import level, offer, sort_best
 from lp_spark.graph.adjacency import Adjacency, position
 
 RUN, HUB_SHARE = 64, 8
+Paths = TypeVar("Paths", int, Floats)
 
 
 @in_place
@@ -113,6 +116,12 @@ def _divide(divisor: Divisor, source: int, targets: Indices, counts: Floats) -> 
         counts[at] = divided(kind, counts[at], of_src[source], of_dst[np.uint32(targets[at])])
 
 
+@kernel
+def is_hub(most: Paths, total: Paths) -> Any:
+    """Whether a source's busiest middle node has so many of its paths that they are not read."""
+    return most > HUB_SHARE * (total - most + RUN)
+
+
 @in_place
 def _set_hub_aside(leg: Leg, frontier: Frontier, count: int) -> tuple[int, float]:
     """Take out the one middle node that has nearly all the paths, if there is one."""
@@ -123,7 +132,7 @@ def _set_hub_aside(leg: Leg, frontier: Frontier, count: int) -> tuple[int, float
         total += degree
         if degree > most:
             place, most = at, degree
-    if most <= HUB_SHARE * (total - most + RUN):
+    if not is_hub(most, total):
         return -1, 0.0
     value, values[place] = max(values[place] * leg.scale[nodes[place]], TINY), 0.0
     return whole(nodes[place]), value

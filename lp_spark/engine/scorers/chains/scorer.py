@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from lp_spark.compiled import Floats, Indices
 from lp_spark.engine.scorers.base import ALL, Scorer
-from lp_spark.engine.scorers.chains.best import score_rows
+from lp_spark.engine.scorers.chains.best import is_hub, score_rows
 from lp_spark.engine.scorers.chains.pairs import Reasons, score_pairs
 from lp_spark.engine.scorers.masks import Mask
-from lp_spark.engine.scorers.multiplying import Divisor, Frontier, Leg
+from lp_spark.engine.scorers.multiplying import Divide, Divisor, Frontier, Leg
 from lp_spark.engine.scorers.rows import ScoreRows
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.arrays import stable_order
@@ -51,6 +51,18 @@ class Chain(Scorer):
     def work(self, sources: Indices) -> float:
         longest = sum(len(leg.links.indices) for leg in (*self._earlier, self._last))
         return float(np.minimum(self._paths[sources], longest).sum())
+
+    def top_work(self, sources: Indices, k: int) -> float:
+        """Of a hub's links, only the first k are read, and those that the other paths reach."""
+        if self._divisor.kind != Divide.NOTHING.value or len(self._last.links.weights):
+            return self.work(sources)
+        busiest = self._last.links.degrees * (self._last.scale > 0).astype(float)
+        for links, scale in reversed(self._earlier):
+            busiest = links.row_maxima(busiest) * (scale > 0)
+        most, paths = busiest[sources], self._paths[sources]
+        spared = is_hub(most, paths)
+        rest = (paths - most) * np.log2(most + 1) + np.minimum(most, k)
+        return self.work(sources[~spared]) + float(rest[spared].sum())
 
     def pairs(self, src: Indices, dst: Indices) -> Floats:
         order, scores = stable_order(src), np.empty(len(src))

@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, in_place
+from lp_spark.compiled import Flags, Floats, Offsets, in_place
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.products import multiply
 
 # Far below the level at which scores tie, so where a column ends decides no tie.
 SETTLED = 1e-14
+NEGLIGIBLE = 1e-9
 
 
 class Summed(NamedTuple):
     total: Floats
     levels: int
-    """How many it took. Fewer than were allowed, if every column settled."""
+    """How many it took. Fewer than were asked for, if every column settled."""
 
 
 class Steps(NamedTuple):
@@ -38,22 +39,31 @@ class Steps(NamedTuple):
         return Steps(step, step.where(odd_entries), step.where(~odd_entries), is_odd)
 
 
-def sum_series(steps: Steps, start: Floats, levels: int) -> Summed:
-    """(I + step + step² + ...) start, to at least `levels` powers, for a nodes × sources block."""
+def sum_series(steps: Steps, start: Floats, levels: int, wanted: Offsets) -> Summed:
+    """(I + step + step² + ...) start, to at least `levels` powers, for a nodes × sources block.
+
+    A column goes on while its `wanted` cells still grow, since the walk may reach them late.
+    """
     total, term, previous = start.copy(), start, np.zeros_like(start)
     if steps.is_odd.any():  # what starts on the odd side takes one step, to fall in with the rest
         arrived = multiply(steps.even, start)
         total += arrived
         term = start + arrived
-    for level in range(2, levels + 2, 2):
+    level, width = 0, start.shape[1]
+    while True:
         both = multiply(steps.odd, term)
         term = multiply(steps.even, both)
         both += term
         total += both
-        if _close_settled(total, term, both, previous) == start.shape[1]:
+        level += 2
+        if _close_settled(total, term, both, previous) == width:
             return Summed(total, level)
+        if level >= levels:
+            growing = wanted[both.take(wanted) >= NEGLIGIBLE * total.take(wanted)] % width
+            if not len(growing):
+                return Summed(total, level)
+            term[:, np.setdiff1d(np.arange(width), growing)] = 0
         previous = both
-    return Summed(total, levels)
 
 
 @in_place

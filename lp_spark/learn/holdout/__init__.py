@@ -1,0 +1,1 @@
+"""Holding links out of a graph, so that nothing that is left gives them away."""

@@ -1,0 +1,161 @@
+"""Hiding links, and with them the rows of other relations that exist because of them.
+
+A row goes with a link if it came from the same row of the same table, or from the same instant, or
+if its relation is said to restate the target. No row from before a time cut ever goes.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from lp_spark.compiled import Flags, Floats, Indices
+from lp_spark.engine.scorers.chains.scorer import Chain
+from lp_spark.engine.scorers.multiplying import Leg
+from lp_spark.graph.adjacency import Adjacency
+from lp_spark.graph.arrays import distinct
+from lp_spark.graph.hashing import uniform
+from lp_spark.graph.rows import Rows
+from lp_spark.graph.schema import Path, Step
+from lp_spark.graph.view import LoadedView
+from lp_spark.learn.holdout.profiles import Profiles
+
+_MOST_STEPS, _MOST_PATHS, _SAMPLED_ROWS = 3, 24, 1_000
+# With fewer distinct times than this share of its rows, a target's times are days or years.
+_INSTANTS = 0.5
+
+
+def hold_out(view: LoadedView, src: Indices, dst: Indices, target: str | None = None) -> LoadedView:
+    """Without these links of `target`. Other rows may restate a link that the view lacks, too."""
+    whole = _aimed_at(view, view.schema.relation(target).name)
+    name, is_linked = whole.target.name, whole.adjacency().contains(src, dst)
+    rest = view.without(src, dst, name) if is_linked.any() else view
+    others = _others(view, name)
+    return _hide_restatements(whole, rest, src, dst, others) if others else rest
+
+
+def cut_at(view: LoadedView, time: float) -> LoadedView:
+    """Only the rows before `time`. A relation without times loses what restates later links."""
+    past = view.before(time)
+    for name in view.schema.targets:
+        untimed = [each for each in _others(view, name) if not view.schema.relation(each).timed]
+        if view.schema.relation(name).timed and untimed:
+            links = view.links(name)
+            later = links.first >= time
+            whole = _aimed_at(view, name)
+            past = _hide_restatements(whole, past, links.src[later], links.dst[later], untimed)
+    return past
+
+
+def _aimed_at(view: LoadedView, target: str) -> LoadedView:
+    """The same view if it can be, so that what it remembers serves every episode."""
+    return view if view.target.name == target else view.targeting(target)
+
+
+def _others(view: LoadedView, target: str) -> list[str]:
+    schema = view.schema
+    return [
+        name for name in schema.relations if name != target and schema.restating(name) is not False
+    ]
+
+
+def _hide_restatements(
+    whole: LoadedView, rest: LoadedView, src: Indices, dst: Indices, others: Iterable[str]
+) -> LoadedView:
+    stored, origin = dict(rest.stored), f"origin:{whole.target.name}"
+    is_linked = whole.adjacency().contains(src, dst)
+    for name in others:
+        for step in {Step(name), *whole.schema.backwards((Step(name),))}:
+            rows = stored[step]
+            if origin in rows.columns:
+                keys = whole.pair_keys(src, dst)
+                stored[step] = rows.where(~np.isin(rows.columns[origin], keys))
+            elif "time" in rows.columns and whole.target.timed:
+                stored[step] = rows.where(~_of_the_same_instant(whole, src, dst, rows))
+        if whole.schema.restating(name):
+            known = ~is_linked & (np.maximum(src, dst) < whole.nodes.count)
+            added = src[known], dst[known], np.ones(known.sum())
+            before = whole.with_links(*added) if known.any() else whole
+            stored |= _derived_again(before, rest, stored, name)
+    return replace(rest, stored=stored)
+
+
+def _of_the_same_instant(whole: LoadedView, src: Indices, dst: Indices, rows: Rows) -> Flags:
+    """The rows that touch an end of a hidden link at the very time of one of its own rows."""
+    own = whole.stored[Step(whole.target.name)]
+    times = whole.remember("distinct times", lambda: distinct(own.columns["time"]))
+    if len(times) <= _INSTANTS * len(own.indices) / (1 + whole.target.symmetric):
+        return np.zeros(len(rows.indices), np.bool_)
+    near = own.pairs.sources
+    hidden = Adjacency.from_pairs(whole.size, src, dst).contains(near, own.indices)
+    instant = np.searchsorted(times, own.columns["time"][hidden]) << 32
+    events = np.append(instant | near[hidden], instant | own.indices[hidden])
+    at = np.minimum(np.searchsorted(times, rows.columns["time"]), len(times) - 1)
+    touches = np.isin(at << 32 | rows.pairs.sources, events) | np.isin(
+        at << 32 | rows.indices, events
+    )
+    return touches & (times[at] == rows.columns["time"])
+
+
+def _derived_again(
+    before: LoadedView, rest: LoadedView, stored: dict[Step, Rows], name: str
+) -> dict[Step, Rows]:
+    """The relation as it would be, had it been derived from the links that are left.
+
+    Its link stays while any path that it restates does. Dropping it with the first such path would
+    leave a gap, which gives a hidden link away just as well.
+    """
+    path = before.remember(("restated path", name), lambda: _restated_path(before, name))
+    if path is None:
+        return {}
+    target, links = before.target.name, before.stored[Step(name)].links
+    theirs = {step: rows for step, rows in rest.stored.items() if step.relation == target}
+    after = replace(before, stored={**before.stored, **theirs}, added={})
+    counts = before.remember(("restated counts", name), lambda: _counts(before, path, links))
+    left = _counts(after, path, links)
+    (back,) = before.schema.backwards((Step(name),))
+    if back == Step(name):  # one link stands at both its ends
+        mirror = links.positions(links.indices, links.sources)
+        counts, left = counts + counts[mirror], left + left[mirror]
+    share = np.divide(left, counts, out=np.ones(len(counts)), where=counts > 0)
+    derived = {}
+    for step in {Step(name), back}:
+        rows = stored[step]
+        ends = rows.pairs.sources, rows.indices
+        kept = share[links.positions(*(ends[::-1] if step.reverse else ends))]
+        if "weight" in rows.columns and f"origin:{target}" not in rows.columns:
+            rows = replace(rows, columns={**rows.columns, "weight": rows.columns["weight"] * kept})
+        derived[step] = rows.where(kept > 0)
+    return derived
+
+
+def _restated_path(view: LoadedView, name: str) -> Path | None:
+    """The short path through the target that joins most of the relation's links beyond chance."""
+    schema, relation, links = view.schema, view.schema.relation(name), view.adjacency(name)
+    paths = [
+        path
+        for length in range(1, _MOST_STEPS + 1)
+        for path in schema.paths(relation.src_type, relation.dst_type, length)
+        if {step.relation for step in path} & {schema.target.name, name} == {schema.target.name}
+    ][:_MOST_PATHS]
+    draws = uniform(view.pair_keys(links.sources, links.indices, name), view.seed, "restated")
+    sample = np.argsort(draws)[:_SAMPLED_ROWS]
+    src, dst = links.sources[sample], links.indices[sample]
+    profiles, best, most = Profiles(view, src, dst), None, 0.0
+    for path in paths if len(sample) else ():
+        own, shuffled = (profiles.scores(path, src, ends) for ends in (dst, np.roll(dst, 7)))
+        # A longer path must explain clearly more than a shorter one.
+        signs = np.sign(own - shuffled)
+        if (lead := signs.mean() / (signs.std() + 0.1)) > 1.2 * most:
+            best, most = path, lead
+    return best
+
+
+def _counts(view: LoadedView, path: Path, links: Adjacency) -> Floats:
+    """How many instances of the path join the ends of each link."""
+    matrices = [view.adjacency(*step).unweighted() for step in path]
+    if len(path) == 1:
+        return matrices[0].contains(links.sources, links.indices).astype(float)
+    legs = [Leg(matrix, np.ones(view.size)) for matrix in matrices]
+    inward = view.adjacency(path[-1].relation, not path[-1].reverse).unweighted()
+    return Chain(view, legs, inward).pairs(links.sources, links.indices)

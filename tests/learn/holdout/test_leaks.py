@@ -1,0 +1,113 @@
+"""On noise, nothing may score well. An honest signal must not be stopped."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import lp_spark as lp
+from lp_spark.evaluation.planning import plan_trial
+from lp_spark.evaluation.splits import RandomSplit, TimeSplit
+from lp_spark.evaluation.trial import Settings
+from lp_spark.graph.schema import spell
+from lp_spark.io import TimeScale
+from tests.learn.holdout.noise import noise_relations
+from tests.learn.networks import GROUP, communities, visits
+from tests.views import typed_view
+
+QUICK = "supervised(classifier='logistic_regression')"
+
+
+def planned(relations, by_time=False):
+    """The view that measures see, and the labelled pairs that give the AUC."""
+    whole = typed_view(relations)
+    targets = whole.schema.targets
+    split = TimeSplit(targets, 0.1, None, TimeScale()) if by_time else RandomSplit(targets, 0.1)
+    view = split(whole)
+    return view, plan_trial(whole, view, split, Settings((10,), negatives=2000)).pairs
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_on_noise_no_way_of_writing_the_relations_scores_well(seed):
+    relations, description = noise_relations(seed)
+    try:
+        view, pairs = planned(relations, relations["target"]["time"] is not None and seed % 2)
+    except lp.InputError as stop:
+        assert "restates" in str(stop) and not description.startswith("independent of")
+        return
+    src, dst = (end[: len(pairs.labels)] for end in (pairs.src, pairs.dst))
+    for length in (1, 2, 3):
+        for path in view.schema.paths(view.target.src_type, view.target.dst_type, length):
+            scores = lp.MetaPath(spell(path), "walk").scorer(view).pairs(src, dst)
+            assert 0.4 <= roc_auc_score(pairs.labels, scores) <= 0.6, (description, spell(path))
+
+
+def honest_relations():
+    friends, nodes = communities(1000, 5000), np.arange(1000)
+    town = {"edges": np.column_stack([nodes, nodes // GROUP]), "dst_type": "town"}
+    visit = {"edges": visits(1000), "dst_type": "place"}
+    return {"friend": {"edges": friends}, "visit": visit, "town": town}
+
+
+@pytest.mark.parametrize("target", ["friend", "visit"])
+def test_shared_towns_and_places_are_no_leak(target):
+    relations = honest_relations()
+    view, _ = planned({target: relations[target]} | relations)
+    assert len(view.adjacency("town").indices) == 1000
+
+
+@pytest.mark.parametrize("share", [1.0, 0.2])
+def test_a_copy_among_real_links_stops_until_the_user_says_what_it_is(share):
+    relations = honest_relations()
+    friends = relations["friend"]["edges"]
+    copy = {"edges": friends[: int(share * len(friends))]}
+    with pytest.raises(lp.InputError, match=r"path contact: it joins .*'contact'.*restates = true"):
+        planned(relations | {"contact": copy})
+    for said in (True, False):
+        view, pairs = planned(relations | {"contact": copy | {"restates": said}})
+        links = (end[: len(pairs.labels)][pairs.labels] for end in (pairs.src, pairs.dst))
+        assert view.adjacency("contact").contains(*links).any() != said
+
+
+def test_columns_of_one_frame_stop_training_and_evaluation_until_they_are_hidden(spark):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.integers((600, 400), size=(4000, 2)), columns=["user", "venue"])
+    frame = spark.createDataFrame(rows.assign(cat=rows.venue % 40))
+
+    def graph(restates):
+        relations = {"visit": ("user", "venue"), "likes": ("user", "cat"), "kind": ("venue", "cat")}
+        return lp.Graph(
+            {
+                name: lp.Relation(frame.select(*ends), *ends, *ends, restates=restates.get(name))
+                for name, ends in relations.items()
+            },
+            "visit",
+        )
+
+    with graph({}) as unsaid:
+        for job in (lp.train, lp.evaluate):
+            with pytest.raises(lp.InputError, match=r"likes/\^kind.*restates"):
+                job(unsaid)
+    with graph({"likes": True}) as said:
+        results = lp.evaluate(said, [QUICK, "meta_path('likes/^kind')"]).results
+    assert all(abs(each["auc"] - 0.5) < 0.07 for each in results.values())
+
+
+def test_an_earlier_request_is_fair_evidence_and_the_report_names_what_has_no_times(spark):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.integers(300, size=(1100, 2)), columns=["src", "dst"])
+    rows["time"] = np.arange(1100) % 1000
+    towns = spark.createDataFrame([(node, node % 9) for node in range(300)], "id long, town long")
+    relations = {
+        "friend": lp.Relation(spark.createDataFrame(rows[:1000]), time="time"),
+        "request": lp.Relation(
+            spark.createDataFrame(rows.assign(time=rows.time - 150)), time="time"
+        ),
+    }
+    with lp.Graph(relations, "friend", nodes=towns, attributes=["town"]) as graph:
+        result = lp.evaluate(graph, QUICK)
+    assert result.results["supervised"]["recall@10"] > 0.9
+    assert result.protocol["uncut"] == ["town"]
+    assert "could not be cut, and may hold later facts: 'town'" in " ".join(
+        result.protocol["description"]
+    )
