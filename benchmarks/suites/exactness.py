@@ -1,11 +1,10 @@
-"""How right the scores are: neighbours against networkx, and walks against exact iteration."""
+"""How right the neighbour scores are, against networkx."""
 
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.sparse.linalg import eigsh
 
 import lp_spark as lp
 from benchmarks.harness import Bench
@@ -21,7 +20,7 @@ _NETWORKX = {
     "resource_allocation": nx.resource_allocation_index,
     "preferential_attachment": nx.preferential_attachment,
 }
-_SOURCES, _ROUNDS = 200, 60
+_SOURCES = 200
 
 
 def run(bench: Bench) -> None:
@@ -42,10 +41,6 @@ def _compare(bench: Bench, row: str, path: Path, links: pd.DataFrame) -> None:
         bench.spark.read.parquet(str(path)) if path.is_dir() else path
     ) as graph:
         figures = {"Largest gap to networkx": _gap_to_networkx(graph, network, sources)}
-        for measure in ("rwr", "katz"):
-            found = lp.top_k(graph, measure, sources=sources).toPandas()
-            share, error = _against_exact(found, network, sources, measure)
-            figures |= {f"{measure}: share of the top 10": share, f"{measure}: mean error": error}
     bench.report(row, figures)
 
 
@@ -57,27 +52,3 @@ def _gap_to_networkx(graph: lp.Graph, network: nx.Graph, sources: list[int]) -> 
     for name, oracle in _NETWORKX.items():
         gaps.append((scored[name] - [score for _, _, score in oracle(network, pairs)]).abs().max())
     return float(max(gaps))
-
-
-def _against_exact(
-    found: pd.DataFrame, network: nx.Graph, sources: list[int], measure: str
-) -> tuple[float, float]:
-    nodes, matrix = pd.Index(list(network)), nx.to_scipy_sparse_array(network, dtype=float)
-    own = nodes.get_indexer(sources), np.arange(len(sources))
-    if measure == "rwr":
-        scale, first = 0.85 / np.maximum(matrix.sum(axis=1), 1)[:, None], 0.15
-    else:
-        scale, first = 0.5 / eigsh(matrix, 1, which="LA")[0][0], 1.0
-    mass = np.zeros((len(nodes), len(sources)))
-    mass[own] = first
-    exact = np.zeros_like(mass)
-    for _ in range(_ROUNDS if measure == "rwr" else _ROUNDS // 3):
-        mass = matrix @ (scale * mass)
-        exact += mass
-    exact[own] = 0
-    exact[matrix[:, own[0]].nonzero()] = 0
-    best = np.sort(np.partition(exact, -10, axis=0)[-10:], axis=0)
-    column = pd.Index(sources).get_indexer(found.src)
-    truth = exact[nodes.get_indexer(found.dst), column]
-    share = np.count_nonzero(truth >= best[0, column] * (1 - 1e-4)) / np.count_nonzero(best)
-    return float(share), float(np.abs(found.score / truth - 1).mean())

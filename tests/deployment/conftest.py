@@ -50,6 +50,7 @@ def data(tmp_path_factory):
     pd.DataFrame({"src": known, "dst": "twin_" + known}).to_csv(folder / "anchors.csv")
     pairs = pd.DataFrame({"src": known[:50], "dst": known[50:100].to_numpy()})
     pairs.to_csv(folder / "pairs.csv", index=False)
+    (folder / "hub.csv").write_text("id\nu0\n")
     return folder
 
 

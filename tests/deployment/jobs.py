@@ -19,6 +19,8 @@ COMMANDS = {
     "ranking": f"predict {_GRAPH} --shards 3 --output {{out}}/ranking.csv",
     "walk": f"predict {_GRAPH} --measure rwr --shards 2 --output {{out}}/walk",
     "pairs": f"predict {_GRAPH} --pairs {{data}}/pairs.csv --output {{out}}/pairs.csv",
+    "empty": f"predict {_GRAPH} --targets {{data}}/hub.csv --sources {{data}}/hub.csv "
+    "--output {out}/empty.csv",
     "train": f"train {_GRAPH} {_MODEL}",
     "learned": f"predict {_GRAPH} {_MODEL} --output {{out}}/learned.csv",
     "evaluate": f"evaluate {_GRAPH} --time time --measure adamic_adar --output {{out}}/report",
@@ -49,6 +51,7 @@ def assert_same_results(out, expected, same_model=True):
     """MLlib's forests differ between Spark versions, so across them models only mostly agree."""
     for name in ("ranking.csv", "walk", "pairs.csv"):
         pd.testing.assert_frame_equal(table(out / name), table(expected / name), rtol=1e-9)
+    assert (out / "empty.csv").read_text() == "src,dst,score,rank\n"
     for name in ("learned.csv", "matches.csv"):
         ours, theirs = table(out / name), table(expected / name)
         shared = ours.merge(theirs, on=["src", "dst"])

@@ -52,3 +52,18 @@ def test_every_job_without_caching(client_env, data, expected, tmp_path):
     run(*command, "--scratch", tmp_path / "scratch", env=client_env)
     assert_same_results(tmp_path / "out", expected)
     assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_graph_and_a_model_outlast_their_surroundings(client_env, tmp_path):
+    script = f"""
+import os, lp_spark as lp
+spark, folder = lp.spark_session(), "{tmp_path}/links"
+spark.createDataFrame([(1, 2), (2, 3)], "src long, dst long").write.parquet(folder)
+with lp.Graph.from_edges(spark.read.parquet(folder)) as graph:
+    assert lp.top_k(graph).count() == 2
+    spark.createDataFrame([(3, 4)], "src long, dst long").write.parquet(folder, "append")
+    assert lp.top_k(graph).count() == 2
+os.chdir("{ROOT}/tests/learn")
+assert lp.load_model("saved/format_2").classifier == "logistic_regression"
+"""
+    run(sys.executable, "-c", script, env=client_env)

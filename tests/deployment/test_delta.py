@@ -74,3 +74,17 @@ def test_the_embedded_session_brings_delta_and_a_lasting_catalog(data, tmp_path,
     run("lp-spark", "predict", "--edges", data / "links.csv", "--output", "table:first", **options)
     run("lp-spark", "predict", "--edges", "table:first", "--output", "delta:second", **options)
     assert (tmp_path / "second/_delta_log").is_dir()
+
+
+def test_a_delta_table_is_recognised_by_its_uri_and_is_ours_until_it_is_edited(spark, tmp_path):
+    location = f"delta:{tmp_path}/links"
+    for count in (100, 10):
+        Output(spark, location).write(spark.range(count))
+    settings = spark.sparkContext._jsc.hadoopConfiguration()
+    settings.set("fs.viewfs.mounttable.lake.link./data", tmp_path.as_uri())
+    assert len(rows(spark, "viewfs://lake/data/links")) == 10
+    spark.sql(f"OPTIMIZE delta.`{tmp_path}/links`")
+    Output(spark, location)
+    spark.sql(f"UPDATE delta.`{tmp_path}/links` SET id = -1 WHERE id = 3")
+    with pytest.raises(lp.InputError, match="rows were changed"):
+        Output(spark, location)

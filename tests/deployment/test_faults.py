@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -45,7 +47,8 @@ def run_out_of_room(command, folder, env):
 
     failed = subprocess.run(command, env=env, preexec_fn=limit, capture_output=True, text=True)
     assert failed.returncode == 1
-    assert "File too large" in failed.stderr
+    assert failed.stderr.splitlines()[-1].startswith("lp-spark: a disk is full (File too large)")
+    assert "Traceback" not in failed.stderr
 
 
 @pytest.mark.parametrize(
@@ -96,3 +99,77 @@ def test_fifty_calls_leave_nothing_behind(spark, data):
     assert set(context._jsc.getPersistentRDDs().keySet()) <= cached
     assert context.getCheckpointDir() is None
     assert growth.max() < 100, growth
+
+
+def start_long_job(folder, env):
+    """Running, with its temporary files in `folder / "tmp"`, and its graph among them."""
+    (folder / "tmp").mkdir()
+    ends = np.random.default_rng(0).integers(100_000, size=(600_000, 2))
+    pd.DataFrame(ends, columns=["src", "dst"]).to_parquet(folder / "links.parquet")
+    command = ["lp-spark", "predict", "--edges", folder / "links.parquet", "--measure", "rwr"]
+    command += ["--output", folder / "out.csv"]
+    env = env | {"TMPDIR": str(folder / "tmp")}
+    options = {"env": env, "start_new_session": True, "stderr": subprocess.PIPE, "text": True}
+    process = subprocess.Popen(command, **options)
+    while not list(folder.glob(".out.csv.partial-*/parts")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+    time.sleep(2)
+    assert list((folder / "tmp").rglob("shelf-*/*"))
+    return process, env
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
+)
+def test_an_interrupted_run_says_so_and_leaves_nothing(tmp_path, clean_env, send, number):
+    process, _ = start_long_job(tmp_path, clean_env)
+    send(process.pid, number)
+    _, printed = process.communicate(timeout=60)
+    assert process.returncode == 128 + number
+    assert [line for line in printed.splitlines() if " tasks" not in line] == [
+        "lp-spark: interrupted."
+    ]
+    time.sleep(3)  # the JVM ends after Python does
+    assert {path.name for path in tmp_path.rglob("*")} == {"tmp", "links.parquet"}
+
+
+def test_a_rerun_removes_a_killed_runs_temporary_files(data, tmp_path, clean_env):
+    process, env = start_long_job(tmp_path, clean_env)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    run(
+        "lp-spark",
+        "predict",
+        "--edges",
+        data / "links.csv",
+        "--output",
+        tmp_path / "out.csv",
+        env=env,
+    )
+    time.sleep(3)
+    left = {path.name for path in tmp_path.rglob("*")}
+    assert left == {"tmp", "links.parquet", "out.csv", "out.csv.run.json"}
+
+
+def test_evaluating_a_measure_that_scores_every_pair_stays_small(tmp_path, clean_env):
+    ends = np.random.default_rng(0).integers(200_000, size=(400_000, 2))
+    pd.DataFrame(ends, columns=["src", "dst"]).to_parquet(tmp_path / "links.parquet")
+    command = [
+        "lp-spark",
+        "evaluate",
+        "--edges",
+        tmp_path / "links.parquet",
+        "--measure",
+        "popular",
+    ]
+    largest = 0
+    with subprocess.Popen([*command, "--sample", "1000"], env=clean_env) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                children = psutil.Process(process.pid).children(recursive=True)
+                sizes = [each.memory_info().rss for each in children if "python" in each.name()]
+                largest = max(largest, *sizes, 0)
+            time.sleep(0.2)
+    assert process.returncode == 0
+    assert largest < 600e6

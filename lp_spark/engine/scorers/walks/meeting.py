@@ -84,17 +84,23 @@ def _meet(
     count = begin(near.walk, near.pushed, source, pairs.src[pair : pair + 1], all_mass)
     far_count = begin(far.walk, far.pushed, target, pairs.dst[pair : pair + 1], all_mass)
     steps, key, scale = FIRST_STEPS, pairs.keys[pair], near.walk.scale[target]
+    ahead = behind = np.inf
+    mean, spread = 0.0, np.inf
     while True:
-        count = _spend(near, count, near_start + FORWARD_SHARE * steps)
-        far_count = _spend(far, far_count, far_start + steps)
+        count, ahead = _spend(near, count, ahead, near_start + FORWARD_SHARE * steps)
+        far_count, behind = _spend(far, far_count, behind, far_start + steps)
         met, largest = _overlap(near, far, far_count)
         visits = sample(sampler, near.pushed, count, 0.0, steps, key)
         near_start += len(visits.nodes)
         hits, squares = _hits(visits, far.pushed.state, largest)
         hit = visits.mass * largest / scale
-        score = max(near.pushed.expanded[target] + met / scale + hit * hits, pairs.least[pair])
+        latest = near.pushed.expanded[target] + met / scale + hit * hits
         # One hit more than was seen, so that a sample without any does not pass for certain.
-        spread, small = hit * np.sqrt(squares + 1), pairs.small[pair]
+        own = hit * np.sqrt(squares + 1)
+        # Earlier rounds count too, each by the inverse of its variance.
+        weight = 1 / (1 + (own / spread) ** 2)
+        mean, spread = mean + weight * (latest - mean), own * np.sqrt(weight)
+        score, small = max(mean, pairs.least[pair]), pairs.small[pair]
         if steps < CHEAP_STEPS:
             small = min(small, ROUGHER * score)
         excess = spread / (error * max(score, small))
@@ -135,18 +141,26 @@ def _hits(visits: Visits, back: Floats, largest: float) -> tuple[float, float]:
 
 
 @in_place
-def _spend(end: End, count: int, until: float) -> int:
-    """Push the largest residuals first, until `steps` is `until`."""
+def _spend(end: End, count: int, threshold: float, until: float) -> tuple[int, float]:
+    """Push the largest residuals first, until `steps` is `until`. Returns the threshold too."""
     walk, pushed = end
-    while pushed.steps[0] < until:
-        largest = 0.0
-        for node in pushed.reached[:count]:
-            at = np.uint32(node)
-            largest = max(largest, pushed.state[at, RESIDUAL] / pushed.state[at, LIMIT])
-        if largest < 1e20 * TINY:
-            break
-        count = settle(walk, pushed, count, largest / 4, until)
-    return count
+    while pushed.steps[0] < until and threshold > 1e20 * TINY:
+        before = pushed.steps[0]
+        count = settle(walk, pushed, count, threshold, until)
+        if pushed.steps[0] == before:  # far below the last level, as in `katz`
+            threshold = min(threshold, _largest(pushed, count))
+        if pushed.steps[0] < until:
+            threshold /= 3
+    return count, threshold
+
+
+@in_place
+def _largest(pushed: Pushed, count: int) -> float:
+    largest = 0.0
+    for node in pushed.reached[:count]:
+        at = np.uint32(node)
+        largest = max(largest, pushed.state[at, RESIDUAL] / pushed.state[at, LIMIT])
+    return largest
 
 
 @in_place

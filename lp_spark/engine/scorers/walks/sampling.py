@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel, whole
+from lp_spark.compiled import Floats, Indices, Offsets, in_place, kernel, prefetch, whole
 from lp_spark.engine.scorers.walks.pushing import RESIDUAL, Pushed
 from lp_spark.engine.scorers.walks.spreading import Walk
 from lp_spark.graph.adjacency import Adjacency
@@ -16,6 +16,7 @@ from lp_spark.graph.arrays import allocate
 
 ONWARD, FUTURE = 0, 1
 _MOST_OVERRUN = 100  # near divergence, one family of a `katz` walk could outgrow any memory
+_RUN = 128
 _ONE = np.uint64(1)
 _ALWAYS = 2**31 - 1
 
@@ -57,12 +58,12 @@ def sample(
     sent, remaining = _prospects(fate, pushed, count)
     mass = max(mass, remaining / steps, 1e-290)
     nodes = np.empty(whole((1.25 * remaining + sent) / mass) + 64, np.int32)
-    families = np.empty_like(nodes)
+    families, entries = np.empty_like(nodes), np.empty(_RUN, np.int64)
     key, draw = _draw(key)
     start, end = whole(0), _set_out(fate, pushed, count, mass, draw, nodes)
     families[:end] = np.arange(end)
     while start < end <= _MOST_OVERRUN * (steps + 100):
-        key, onward = _move(sampler, nodes, start, end, key)
+        key, onward = _move(sampler, nodes, start, end, key, entries)
         while end + onward + 3 > len(nodes):
             nodes, families = np.append(nodes, nodes), np.append(families, families)
         key, draw = _draw(key)
@@ -97,21 +98,31 @@ def _set_out(
 
 @in_place
 def _move(
-    sampler: Sampler, nodes: Indices, start: int, end: int, key: np.uint64
+    sampler: Sampler, nodes: Indices, start: int, end: int, key: np.uint64, entries: Offsets
 ) -> tuple[np.uint64, float]:
     """Take each walker along a link. Also returns how many will go on from there."""
     indptr, indices, aliases, fate = sampler
     onward = 0.0
-    for at in range(np.uint64(start), np.uint64(end)):
-        node = np.uint64(np.uint32(nodes[at]))
-        first, last = indptr[node], indptr[node + _ONE]
-        key, draw = _draw(key)
-        entry = np.uint64(first + whole(draw * (last - first)))
-        if len(aliases):
+    # In runs, each of which first finds its links and starts loading them.
+    for run in range(start, end, len(entries)):
+        walkers = nodes[run : min(run + len(entries), end)]
+        for at, node in enumerate(walkers):
+            first, last = indptr[np.uint32(node)], indptr[np.uint32(node) + _ONE]
             key, draw = _draw(key)
-            nodes[at] = aliases[entry, np.uint64(2 * (draw * _ALWAYS >= aliases[entry, 1]))]
-        else:
-            nodes[at] = indices[entry]
+            entries[at] = first + whole(draw * (last - first))
+            if len(aliases):
+                prefetch(aliases, 3 * entries[at])
+            else:
+                prefetch(indices, entries[at])
+        for at in range(len(walkers)):
+            entry = np.uint64(entries[at])
+            if len(aliases):
+                key, draw = _draw(key)
+                walkers[at] = aliases[entry, np.uint64(2 * (draw * _ALWAYS >= aliases[entry, 1]))]
+            else:
+                walkers[at] = indices[entry]
+            prefetch(fate, 2 * whole(walkers[at]))
+            prefetch(indptr, whole(walkers[at]))
     for at in range(np.uint64(start), np.uint64(end)):
         onward += fate[np.uint32(nodes[at]), ONWARD]
     return key, onward
