@@ -30,8 +30,8 @@ class Graph:
 
     `nodes` is a table of the target's source type, or one table per type. Each of `attributes`
     (a column of those tables, or one derived from them) becomes a relation to its values.
-    `pair_features` is a table of pairs whose other columns a model may use. `restates` holds
-    for those two, and for each relation that has none of its own.
+    `pair_features` is a table of pairs whose other columns a model may use. `restates` says of
+    the attributes and pair features what it says of a `Relation`.
     """
 
     def __init__(

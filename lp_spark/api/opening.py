@@ -48,7 +48,7 @@ class Description(NamedTuple):
                 raise InputError(f"restates must be True or False, not {said!r}.")
         readers = _readers(self.relations)
         nodes = _node_tables(self.nodes, self._schema(readers))
-        readers |= _attribute_readers(self.attributes, nodes, readers)
+        readers |= _attribute_readers(self.attributes, nodes, readers, self.restates)
         pairs = (
             None if self.pair_features is None else as_table(self.pair_features, "pair features")
         )
@@ -99,7 +99,10 @@ def _node_tables(
 
 
 def _attribute_readers(
-    attributes: Sequence[str], tables: Mapping[str, Table], taken: Mapping[str, RelationReader]
+    attributes: Sequence[str],
+    tables: Mapping[str, Table],
+    taken: Mapping[str, RelationReader],
+    restates: bool | None,
 ) -> dict[str, RelationReader]:
     """`city` becomes the relation `city`, and `words(bio)` the relation `bio`."""
     if attributes and not tables:
@@ -118,6 +121,6 @@ def _attribute_readers(
         for node_type, (relation, end) in found.items():
             column = "_".join(end.columns[0].split())
             name = column if len(found) == 1 and column not in taken else f"{node_type}_{column}"
-            valued = replace(relation, dst_type=end.default_type or column)
+            valued = replace(relation, dst_type=end.default_type or column, restates=restates)
             readers[name] = RelationReader(name, valued, tables[node_type], optional_dst=True)
     return readers

@@ -60,7 +60,7 @@ RELATION = [
 
 RESTATES = Option(
     "restates",
-    "whether other relations, attributes and pair features exist because the links do",
+    "whether attributes and pair features exist because the links do",
     bool,
 )
 GRAPH = [

@@ -197,6 +197,8 @@ class GivenLinks(Split):
 
     def held_out(self, whole: LoadedView, view: LoadedView, protocol: Protocol) -> Links:
         table, target = whole.tables[TEST], whole.target
+        if not len(table):
+            raise InputError("--test has no rows. Check the step that writes it.")
         distinct = table.group_by(["src", "dst"]).aggregate([])
         src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, distinct)
         # Unknown ids share one number, so their pairs would pass for repeats.

@@ -103,6 +103,12 @@ class Adjacency(NamedTuple):
         count = _merge(self, other, merged)
         return Adjacency(merged.indptr, merged.indices[:count], merged.weights[:count])
 
+    def components(self) -> Indices:
+        """A label for each node. The matrix must be symmetric, so that no transpose is needed."""
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.to_scipy(), connection="strong")[1]
+
     def to_scipy(self) -> "csr_matrix":
         from scipy.sparse import csr_matrix  # most jobs never need it, and it is slow to import
 

@@ -65,8 +65,8 @@ class Schema:
     relations: Mapping[str, RelationSchema]
     targets: tuple[str, ...]
     """The relations to predict. Measures score the first."""
-    restates: bool | None = None
-    """For the relations that do not say, and for pair features."""
+    pairs_restate: bool | None = None
+    """As a relation's `restates`, for the pair features."""
 
     def __post_init__(self) -> None:
         for name in self.relations:
@@ -97,9 +97,7 @@ class Schema:
     def restating(self, name: str) -> bool | None:
         """Whether the user said that this relation's rows exist because the target's links do."""
         relation = self.relations[name]
-        if relation.restates is None:
-            return False if relation.anchor else self.restates
-        return relation.restates
+        return False if relation.anchor and relation.restates is None else relation.restates
 
     def targeting(self, name: str) -> "Schema":
         return replace(self, targets=(name, *(other for other in self.targets if other != name)))

@@ -16,7 +16,8 @@ from lp_spark.learn.features.columns import pair_values
 from lp_spark.learn.features.plan import FeaturePlan
 from lp_spark.learn.features.routes import Route, relation_of, relations_in, spell_routes
 from lp_spark.learn.features.space import FeatureSpace
-from lp_spark.learn.holdout.leaks import check_for_leaks, may_leak
+from lp_spark.learn.holdout.leaks import check_for_leaks
+from lp_spark.learn.holdout.suspects import undeclared
 from lp_spark.learn.listing import schema_routes
 from lp_spark.learn.model import Learned
 from lp_spark.learn.supervised import Supervised
@@ -105,7 +106,7 @@ def _check_for_leaks(engine: Engine, settings: Supervised) -> None:
         columns = {f"pair({name})": pair_values(episode.view, name) for name in names}
         check_for_leaks(episode.view, episode.hidden, by_time, columns)
 
-    if names or may_leak(engine.schema, by_time=split == "time"):
+    if names or undeclared(engine.schema):
         engine.collect("check for leaks", check)
 
 

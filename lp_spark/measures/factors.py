@@ -59,15 +59,13 @@ class FactorMeasure(Measure):
         check_vectors_fit(self, census, width, "Lower its rank, or keep fewer rows (--where).")
 
     def fit(self, view: LoadedView) -> Fitted:
-        from lp_spark.measures.solvers.components import label_components
-
         factors = self.factors(view)
         precision = np.float64 if factors.left.size <= _MOST_DOUBLE_ENTRIES else np.float32
         left = factors.left.astype(precision, copy=False)
         right = (
             left if factors.right is factors.left else factors.right.astype(precision, copy=False)
         )
-        vectors = NodeVectors(left, factors.core, right, label_components(view.undirected()))
+        vectors = NodeVectors(left, factors.core, right, view.undirected().components())
         return Fitted(vectors.scorer, factors.notes, factors.details)
 
     def decompose(self, view: LoadedView) -> "Decomposition":

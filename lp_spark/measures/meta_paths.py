@@ -78,9 +78,9 @@ class MetaPath(Measure):
                 highest += np.log10(view.adjacency(*step).strengths.max())
         if lowest < -_MOST_DIGITS or highest > _MOST_DIGITS:
             raise InputError(
-                f"Along {self.path!r}, the weights multiply to from 1e{lowest:.0f} to "
-                f"1e{highest:.0f}, and scores hold 1e±{_MOST_DIGITS}. Scale the weights, or set "
-                "normalize=walk."
+                f"Along {self.path!r}, products of the weights could be as small as 1e{lowest:.0f} "
+                f"or as large as 1e{highest:.0f}, which a score cannot hold. Scale the weights "
+                "toward 1, or set normalize=walk."
             )
 
     def _scale(self, view: LoadedView, path: Path, at: int) -> Floats:

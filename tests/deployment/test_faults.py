@@ -111,7 +111,7 @@ def start_long_job(folder, env):
     env = env | {"TMPDIR": str(folder / "tmp")}
     options = {"env": env, "start_new_session": True, "stderr": subprocess.PIPE, "text": True}
     process = subprocess.Popen(command, **options)
-    while not list(folder.glob(".out.csv.partial-*/parts")):
+    while not list(folder.glob(".out.csv.partial-*")):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.05)
     time.sleep(2)

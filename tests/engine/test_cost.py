@@ -36,3 +36,9 @@ def test_rows_without_evidence_count_only_if_they_are_filled():
     scorer, sources = lp.AdamicAdar().scorer(path), path.nodes.of_type("node")
     assert Cost.of(scorer, sources, Wanted(500)).rows <= 4_000
     assert Cost.of(scorer, sources, Wanted(500, fill=True)).rows == 500_000
+
+
+def test_a_walk_writes_no_more_rows_than_its_component_has_nodes():
+    view = view_of(np.arange(100_000).reshape(-1, 2))
+    cost = Cost.of(lp.RWR().scorer(view), view.nodes.of_type("node"), Wanted(100_000))
+    assert cost.rows == 200_000

@@ -149,6 +149,18 @@ def test_inputs_are_known_by_the_files_that_they_read(spark, tmp_path, ranking):
         with pytest.raises(InputError, match="would replace or join"):
             Output(spark, tmp_path / "jan", overwrite=True, inputs=[given])
         Output(spark, tmp_path / "march", overwrite=True, inputs=[given])
+    Output(spark, tmp_path / "march", inputs=[f"{tmp_path}/*/a.csv"])
+    try:
+        cached = frame.cache().select("*")
+        with pytest.raises(InputError, match="would replace or join"):
+            Output(spark, tmp_path / "jan", overwrite=True, inputs=[cached])
+    finally:
+        frame.unpersist()
+
+
+def test_a_name_may_be_as_long_as_its_record_allows(spark, tmp_path, ranking):
+    Output(spark, tmp_path / f"{'a' * 240}.csv").write(ranking)
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,9 @@ class Cost(NamedTuple):
         k = wanted.overall or wanted.k
         targets = len(scorer.view.nodes.spans[scorer.view.target.dst_type])
         sizes = np.full(len(sources), targets) if wanted.fill else scorer.row_sizes(sources)
+        if scorer.keeps_to_components and not wanted.fill and len(sources) * k > MOST_ROWS:
+            labels = scorer.view.undirected().components()
+            sizes = np.bincount(labels)[labels[sources]]
         rows = min(float(np.minimum(sizes, min(k, targets)).sum()), wanted.overall or np.inf)
         return Cost(scorer.top_work(sources, k), rows)
 

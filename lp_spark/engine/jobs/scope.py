@@ -24,7 +24,7 @@ def strangers_in(view: LoadedView) -> pa.Array:
     if SOURCES not in view.tables:
         return pa.array([])
     ids = pc.unique(view.tables[SOURCES]["id"])
-    return ids.filter(view.nodes.find(view.target.src_type, ids) < 0)
+    return ids.filter(pa.array(view.nodes.find(view.target.src_type, ids) < 0))
 
 
 def mask_in(view: LoadedView, within: str | None = None) -> Mask:

@@ -30,6 +30,8 @@ class Reference(NamedTuple):
 class Scorer(ABC):
     absent: float = 0.0
     """The score of a pair without evidence. NaN is written as null."""
+    keeps_to_components: bool = False
+    """Whether only the nodes of a source's own component can have a score."""
 
     def __init__(self, view: LoadedView) -> None:
         self.view = view

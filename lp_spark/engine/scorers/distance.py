@@ -18,6 +18,7 @@ class Distance(Scorer):
     """Minus the number of hops."""
 
     absent = np.nan
+    keeps_to_components = True
 
     def __init__(self, view: LoadedView) -> None:
         super().__init__(view)

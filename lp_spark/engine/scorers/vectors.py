@@ -46,6 +46,8 @@ class _Best(NamedTuple):
 class VectorProduct(Scorer):
     """Only positive scores count as evidence, so only they are ranked."""
 
+    keeps_to_components = True
+
     def __init__(self, view: LoadedView, vectors: NodeVectors) -> None:
         super().__init__(view)
         self._vectors = vectors

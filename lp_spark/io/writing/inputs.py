@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from urllib.parse import unquote
 
-from py4j.protocol import Py4JJavaError
+from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from lp_spark.errors import InputError
 from lp_spark.io import catalog
-from lp_spark.io.places import Location, Place, is_manageable, local_path, place_at
+from lp_spark.io.places import Location, Place, has_jvm, is_manageable, local_path, place_at
 from lp_spark.io.sources import find_source, input_files
 
 Input = Location | DataFrame
@@ -72,9 +73,9 @@ def _files_read(spark: SparkSession, given: Input) -> Iterator[str]:
     files: list[str] = []
     with suppress(*_UNREADABLE):
         if not isinstance(given, str | os.PathLike):
-            files = input_files(given)
+            files = _files_of(given)
         elif _is_table(given):
-            files = input_files(spark.read.table(catalog.sql_name(catalog.name_parts(str(given)))))
+            files = _files_of(spark.read.table(catalog.sql_name(catalog.name_parts(str(given)))))
         elif os.fspath(given).startswith(catalog.DELTA):  # a clone reads another table's files
             files = input_files(spark.read.load(catalog.delta_path(spark, str(given)), "delta"))
         else:
@@ -89,6 +90,18 @@ def _files_read(spark: SparkSession, given: Input) -> Iterator[str]:
             folder, name = posixpath.split(file)
             remote[folder] = remote.get(folder) or list(_spellings(spark, folder))
             yield from (f"{each}/{name}" for each in remote[folder])
+
+
+def _files_of(frame: DataFrame) -> list[str]:
+    """`inputFiles` does not look behind a cache, where the plan as it was written does."""
+    files = input_files(frame)
+    if has_jvm(frame.sparkSession):
+        leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
+        for leaf in map(leaves.apply, range(leaves.size())):
+            if leaf.nodeName() == "LogicalRelation":
+                with suppress(Py4JError):  # it is no relation of files
+                    files += map(unquote, leaf.relation().inputFiles())
+    return files
 
 
 def _spellings(spark: SparkSession, location: str) -> Iterator[str]:
@@ -114,5 +127,7 @@ def _without_braces(pattern: str) -> Iterator[str]:
 
 def _overlap(output: str, pattern: str) -> bool:
     """Whether one path is, or is inside, the other. The input may be a glob."""
-    steps = zip(output.split("/"), pattern.split("/"), strict=False)
-    return all(step == wanted or fnmatchcase(step, wanted) for step, wanted in steps)
+    own, wanted = output.split("/"), pattern.split("/")
+    if len(wanted) > len(own) and not re.search(r"[*?\[]", wanted[len(own)]):
+        return own == wanted[: len(own)]  # nothing of that name is ever written into it
+    return all(a == b or fnmatchcase(a, b) for a, b in zip(own, wanted, strict=False))

@@ -29,7 +29,13 @@ from lp_spark.io.writing.records import (
     record_text,
     written_by_us,
 )
-from lp_spark.io.writing.staging import check_destination, move_in, recover, staging_beside
+from lp_spark.io.writing.staging import (
+    check_destination,
+    hidden_name,
+    move_in,
+    recover,
+    staging_beside,
+)
 
 _TEXT_SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
 
@@ -83,7 +89,7 @@ class _TextFile:
         self._place = place = place_at(spark, location)
         self._record = place.parent / (place.name + RECORD_SUFFIX)
         # The new record waits here while the file moves in, so a crash leaves one that matches.
-        self._next_record = place.parent / f".{self._record.name}.next"
+        self._next_record = place.parent / f"{hidden_name(self._record)}.next"
         self._sep = _TEXT_SEPARATORS[_extension(location)]
         self._is_packed = location.lower().endswith(".gz")
         self._location, self._overwrite = location, overwrite

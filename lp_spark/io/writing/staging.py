@@ -56,7 +56,7 @@ def hidden_folder_beside(place: Place, private: bool = False) -> Place:
     place.parent.make_folder()
     _remove_abandoned(place)
     owner = f"{_process_table()}-{os.getpid()}-{uuid4().hex[:6]}"
-    folder = place.parent / f"{_hidden(place)}.partial-{owner}"
+    folder = place.parent / f"{hidden_name(place)}.partial-{owner}"
     folder.make_folder(private)
     return folder
 
@@ -81,7 +81,7 @@ def staging_beside(place: Place) -> Iterator[Place]:
 
 def _remove_abandoned(place: Place) -> None:
     """Clear up after killed runs. A run that may be alive is left alone."""
-    pattern = rf"{re.escape(_hidden(place))}\.partial-{_process_table()}-(\d+)-\w+"
+    pattern = rf"{re.escape(hidden_name(place))}\.partial-{_process_table()}-(\d+)-\w+"
     for name in place.parent.names():
         if (match := re.fullmatch(pattern, name)) and not _is_alive(int(match[1])):
             with suppress(OSError):  # another user's, or another run is removing it
@@ -106,13 +106,15 @@ def _process_table() -> str:
     return f"{zlib.crc32(' '.join(parts).encode()):08x}"
 
 
-def _hidden(place: Place) -> str:
-    """Without the signs that Spark cannot take in a path that it reads."""
-    return "." + re.sub(r"[:*?\[\]{}\\]", "_", place.name)
+def hidden_name(place: Place) -> str:
+    """With room for an ending, and without the signs that Spark cannot take in a path."""
+    if len(place.name.encode()) < 200 and not re.search(r"[:*?\[\]{}\\]", place.name):
+        return f".{place.name}"
+    return f".{zlib.crc32(place.name.encode()):08x}"
 
 
 def _set_aside(place: Place) -> Place:
-    return place.parent / f".{place.name}.previous"
+    return place.parent / f"{hidden_name(place)}.previous"
 
 
 def move_in(new: Place, place: Place) -> None:

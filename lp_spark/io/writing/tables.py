@@ -25,7 +25,8 @@ def objection(spark: SparkSession, parts: list[str]) -> str | None:
     properties = _our_properties(spark, parts)
     if RECORD not in properties:
         return NOT_WRITTEN
-    spark.catalog.refreshTable(sql_name(parts))  # another session may have added files
+    if parts[0] == _BUILT_IN:
+        spark.catalog.refreshTable(sql_name(parts))  # another session may have added files
     rows = spark.read.table(sql_name(parts))
     if CHECKSUM in properties and properties[CHECKSUM] != _checksum(rows):
         return "its rows were changed after lp-spark wrote them"

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from lp_spark.compiled import Floats, Indices, kernel
 from lp_spark.graph.adjacency import Adjacency
@@ -16,11 +15,7 @@ _ACTIVITY_SCALES = {"latest": 0.003, "recent": 0.02, "earlier": 0.1}
 
 
 def components(view: LoadedView) -> Indices:
-    def label() -> Indices:
-        # On a symmetric matrix strong components are the components, and need no transpose.
-        return connected_components(view.undirected().to_scipy(), connection="strong")[1]
-
-    return view.remember(("components", view.target.name), label)
+    return view.remember(("components", view.target.name), view.undirected().components)
 
 
 def node_features(view: LoadedView, other_relations: Iterable[str]) -> Columns:

@@ -19,6 +19,8 @@ from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import Path, Step
 from lp_spark.graph.view import LoadedView
 from lp_spark.learn.holdout.profiles import Profiles
+from lp_spark.learn.holdout.suspects import undeclared
+from lp_spark.learn.ordering import lowest_in_groups
 
 _MOST_STEPS, _MOST_PATHS, _SAMPLED_ROWS = 3, 24, 1_000
 # With fewer distinct times than this share of its rows, a target's times are days or years.
@@ -30,7 +32,7 @@ def hold_out(view: LoadedView, src: Indices, dst: Indices, target: str | None = 
     whole = _aimed_at(view, view.schema.relation(target).name)
     name, is_linked = whole.target.name, whole.adjacency().contains(src, dst)
     rest = view.without(src, dst, name) if is_linked.any() else view
-    others = _others(view, name)
+    others = sorted(undeclared(whole.schema))
     return _hide_restatements(whole, rest, src, dst, others) if others else rest
 
 
@@ -38,11 +40,13 @@ def cut_at(view: LoadedView, time: float) -> LoadedView:
     """Only the rows before `time`. A relation without times loses what restates later links."""
     past = view.before(time)
     for name in view.schema.targets:
-        untimed = [each for each in _others(view, name) if not view.schema.relation(each).timed]
+        whole = _aimed_at(view, name)
+        untimed = sorted(
+            each for each in undeclared(whole.schema) if not view.schema.relation(each).timed
+        )
         if view.schema.relation(name).timed and untimed:
             links = view.links(name)
             later = links.first >= time
-            whole = _aimed_at(view, name)
             past = _hide_restatements(whole, past, links.src[later], links.dst[later], untimed)
     return past
 
@@ -50,13 +54,6 @@ def cut_at(view: LoadedView, time: float) -> LoadedView:
 def _aimed_at(view: LoadedView, target: str) -> LoadedView:
     """The same view if it can be, so that what it remembers serves every episode."""
     return view if view.target.name == target else view.targeting(target)
-
-
-def _others(view: LoadedView, target: str) -> list[str]:
-    schema = view.schema
-    return [
-        name for name in schema.relations if name != target and schema.restating(name) is not False
-    ]
 
 
 def _hide_restatements(
@@ -106,18 +103,13 @@ def _derived_again(
     leave a gap, which gives a hidden link away just as well.
     """
     path = before.remember(("restated path", name), lambda: _restated_path(before, name))
-    if path is None:
-        return {}
     target, links = before.target.name, before.stored[Step(name)].links
     theirs = {step: rows for step, rows in rest.stored.items() if step.relation == target}
     after = replace(before, stored={**before.stored, **theirs}, added={})
-    counts = before.remember(("restated counts", name), lambda: _counts(before, path, links))
-    left = _counts(after, path, links)
     (back,) = before.schema.backwards((Step(name),))
-    if back == Step(name):  # one link stands at both its ends
-        mirror = links.positions(links.indices, links.sources)
-        counts, left = counts + counts[mirror], left + left[mirror]
-    share = np.divide(left, counts, out=np.ones(len(counts)), where=counts > 0)
+    share = (
+        _share_by_paths(before, after, name, path) if path else _share_by_ends(before, after, name)
+    )
     derived = {}
     for step in {Step(name), back}:
         rows = stored[step]
@@ -127,6 +119,33 @@ def _derived_again(
             rows = replace(rows, columns={**rows.columns, "weight": rows.columns["weight"] * kept})
         derived[step] = rows.where(kept > 0)
     return derived
+
+
+def _share_by_paths(before: LoadedView, after: LoadedView, name: str, path: Path) -> Floats:
+    """For each link of the relation, the share of the paths behind it that are left."""
+    links = before.stored[Step(name)].links
+    counts = before.remember(("restated counts", name), lambda: _counts(before, path, links))
+    left = _counts(after, path, links)
+    if before.schema.relation(name).symmetric:  # one link stands at both its ends
+        mirror = links.positions(links.indices, links.sources)
+        counts, left = counts + counts[mirror], left + left[mirror]
+    return np.divide(left, counts, out=np.ones(len(counts)), where=counts > 0)
+
+
+def _share_by_ends(before: LoadedView, after: LoadedView, name: str) -> Floats:
+    """Where no path shows which rows belong to a link, a node keeps the same share of its rows as
+    of its links. Without weights to scale, the rows that stay are drawn at random."""
+    links, had = before.stored[Step(name)].links, before.undirected().degrees
+    kept = np.divide(after.undirected().degrees, had, out=np.ones(len(had)), where=had > 0)
+    src, dst = links.sources, links.indices
+    if "weight" in before.stored[Step(name)].columns:
+        return kept[src] * kept[dst]
+    draws = uniform(before.pair_keys(src, dst, name), before.seed, "restated rows")
+    stays = np.ones(len(src), np.bool_)
+    for ends in (src, dst):
+        quota = np.round(np.bincount(ends, minlength=len(kept)) * kept).astype(int)
+        stays &= np.isin(np.arange(len(src)), lowest_in_groups(ends, draws, quota[ends]))
+    return stays.astype(float)
 
 
 def _restated_path(view: LoadedView, name: str) -> Path | None:
@@ -141,14 +160,17 @@ def _restated_path(view: LoadedView, name: str) -> Path | None:
     draws = uniform(view.pair_keys(links.sources, links.indices, name), view.seed, "restated")
     sample = np.argsort(draws)[:_SAMPLED_ROWS]
     src, dst = links.sources[sample], links.indices[sample]
-    profiles, best, most = Profiles(view, src, dst), None, 0.0
+    profiles, best, most = Profiles(view, src, dst), None, 3 / np.sqrt(len(sample) + 1)
+    covering = None
     for path in paths if len(sample) else ():
         own, shuffled = (profiles.scores(path, src, ends) for ends in (dst, np.roll(dst, 7)))
         # A longer path must explain clearly more than a shorter one.
         signs = np.sign(own - shuffled)
         if (lead := signs.mean() / (signs.std() + 0.1)) > 1.2 * most:
             best, most = path, lead
-    return best
+        if own.all():  # in a dense relation, chance alone joins nearly as many
+            covering = covering or path
+    return best or covering
 
 
 def _counts(view: LoadedView, path: Path, links: Adjacency) -> Floats:

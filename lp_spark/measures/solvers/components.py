@@ -1,17 +1,11 @@
-"""Connected components, as labels and as runs of consecutive rows."""
+"""Connected components, as runs of consecutive rows."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from lp_spark.compiled import Floats, Indices
 from lp_spark.graph.adjacency import Adjacency
-
-
-def label_components(links: Adjacency) -> Indices:
-    """The matrix must be symmetric. Its strong components are then found without a transpose."""
-    return connected_components(links.to_scipy(), connection="strong")[1]
 
 
 class Components(NamedTuple):

@@ -13,7 +13,7 @@ from lp_spark.compiled import Flags, Floats, Indices
 from lp_spark.errors import InputError
 from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.cholesky import cheap_to_factorize
-from lp_spark.measures.solvers.components import Components, diagonal_block, label_components
+from lp_spark.measures.solvers.components import Components, diagonal_block
 from lp_spark.measures.solvers.dense_inverse import DenseInverse
 from lp_spark.measures.solvers.factored_inverse import FactoredInverse
 from lp_spark.measures.solvers.laplacian_system import ILL_CONDITIONED, LaplacianSystem
@@ -100,7 +100,7 @@ class Inverter:
 
     def __init__(self, links: Adjacency, seed: int) -> None:
         seed %= 2**64  # numpy takes no negative one
-        labels = label_components(links)
+        labels = links.components()
         method = _choose_methods(links, labels)[labels]
         # Busy nodes come first: the cache then holds them, and triangles are cheap to count.
         node = np.lexsort((-links.degrees, labels, np.bincount(labels)[labels], method))

@@ -42,6 +42,59 @@ def test_on_noise_no_way_of_writing_the_relations_scores_well(seed):
             assert 0.4 <= roc_auc_score(pairs.labels, scores) <= 0.6, (description, spell(path))
 
 
+def noise(nodes=1500, links=6000):
+    return pd.DataFrame(
+        np.random.default_rng(1).integers(nodes, size=(links, 2)), columns=["src", "dst"]
+    )
+
+
+@pytest.mark.parametrize("form", ["a row a link", "a weight", "a value"])
+def test_a_count_of_each_nodes_links_stops_or_is_counted_again(form):
+    links = noise()
+    ends = np.append(links.src, links.dst)
+    nodes, counts = np.unique(ends, return_counts=True)
+    other = {
+        "a row a link": {"edges": np.column_stack([ends, np.arange(len(ends))])},
+        "a weight": {"edges": np.column_stack([nodes, 0 * nodes]), "weight": counts},
+        "a value": {"edges": np.column_stack([nodes, counts])},
+    }[form] | {"dst_type": "other"}
+    friend = {"friend": {"edges": links.to_numpy()}}
+    with pytest.raises(lp.InputError, match=r"each node's rows of 'total'.*restates"):
+        planned(friend | {"total": other})
+    if form != "a value":
+        view, _ = planned(friend | {"total": other | {"restates": True}})
+        gaps = view.adjacency("total").strengths - view.adjacency().degrees
+        assert np.mean(np.abs(gaps[view.nodes.of_type("node")]) < 0.5) > 0.95
+
+
+def test_a_reputation_made_from_the_signs_stops():
+    links = noise().assign(sign=np.random.default_rng(2).choice([-1, 1], 6000))
+    received = links.groupby("dst").sign.sum()
+    score = {"edges": np.column_stack([received.index, 0 * received]), "weight": received + 30}
+    trust = {"edges": links[["src", "dst"]].to_numpy(), "sign": links.sign, "directed": True}
+    with pytest.raises(lp.InputError, match=r"'reputation'.*sign"):
+        planned({"trust": trust, "reputation": score | {"dst_type": "site"}})
+
+
+def test_times_that_were_rounded_down_do_not_clear_a_copy():
+    edges, times = noise().to_numpy(), np.arange(6000.0)
+    relations = {"friend": {"edges": edges, "time": times}}
+    with pytest.raises(lp.InputError, match="path contact"):
+        planned(relations | {"contact": {"edges": edges, "time": times // 1000 * 1000}}, True)
+
+
+@pytest.mark.parametrize(("towns", "within"), [(20, 0.1), (200, 0.2), (2, 0.7)])
+def test_weak_homophily_is_no_leak(towns, within):
+    links, random = noise(2000, 8000), np.random.default_rng(3)
+    neighbours = links.src % towns + towns * random.integers(2000 // towns, size=8000)
+    links["dst"] = np.where(random.random(8000) < within, neighbours, links.dst)
+    town = {
+        "edges": np.column_stack([np.arange(2000), np.arange(2000) % towns]),
+        "dst_type": "town",
+    }
+    assert planned({"friend": {"edges": links.to_numpy()}, "town": town})[1].labels.any()
+
+
 def honest_relations():
     friends, nodes = communities(1000, 5000), np.arange(1000)
     town = {"edges": np.column_stack([nodes, nodes // GROUP]), "dst_type": "town"}

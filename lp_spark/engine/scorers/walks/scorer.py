@@ -76,6 +76,8 @@ class WalkPlan:
 
 
 class WalkScorer(Scorer):
+    keeps_to_components = True
+
     def __init__(self, view: LoadedView, plan: WalkPlan) -> None:
         super().__init__(view)
         self.plan = plan
@@ -241,12 +243,9 @@ class PrunedWalk(WalkScorer):
         is_sparse = len(links.indices) <= MOST_FACTORED_DEGREE * view.size
         if view.target.directed or view.size > MOST_FACTORED_NODES or not is_sparse:
             return None
-        from scipy.sparse.csgraph import connected_components  # slow to import
+        from lp_spark.graph.cholesky import Cholesky, cheap_to_factorize  # scipy is slow to import
 
-        from lp_spark.graph.cholesky import Cholesky, cheap_to_factorize
-
-        labels = connected_components(links.to_scipy(), connection="strong")[1]
-        is_cheap = cheap_to_factorize(links, labels).all()
+        is_cheap = cheap_to_factorize(links, links.components()).all()
         return Cholesky.of(1 / self.plan.scale, links) if is_cheap else None
 
 
