@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 
@@ -32,11 +33,23 @@ class Interruption:
         if self.signal:
             logging.disable(logging.NOTSET)
 
-    def watch(self, spark: SparkSession) -> None:
-        """A new session installs a handler of its own."""
-        self._spark = spark
+    def start(self, session: Callable[[], SparkSession]) -> SparkSession:
+        """Signals wait meanwhile: a JVM that pyspark abandons as it starts never exits."""
+        self._handle_with(self._note)
+        try:
+            self._spark = session()
+        finally:
+            self._handle_with(self._stop)  # also replaces the handler that pyspark installs
+        if self.signal:
+            self._stop(self.signal, None)
+        return self._spark
+
+    def _handle_with(self, handler: Callable[[int, FrameType | None], None]) -> None:
         for number in self._earlier:
-            signal.signal(number, self._stop)
+            signal.signal(number, handler)
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        self.signal = number
 
     def _stop(self, number: int, _: FrameType | None) -> None:
         self.signal = number

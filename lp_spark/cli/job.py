@@ -51,9 +51,8 @@ class Job:
     @cached_property
     def spark(self) -> SparkSession:
         places = (self[key] for key, each in self._options.items() if each.is_path)
-        spark = spark_session(self["master"], tables=[*self.inputs, *places])
-        self.interruption.watch(spark)
-        return spark
+        tables = [*self.inputs, *places]
+        return self.interruption.start(lambda: spark_session(self["master"], tables=tables))
 
     @cached_property
     def graph(self) -> Graph:

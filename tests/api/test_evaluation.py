@@ -63,7 +63,8 @@ def test_labelled_pairs_are_ranked_within_their_group(spark, tmp_path):
 
 
 def test_each_target_is_judged_and_a_bipartite_one_offers_only_items(spark):
-    visits = pd.DataFrame({"src": EDGES.src, "dst": EDGES.dst % 20}).drop_duplicates()
+    ends = np.random.default_rng(0).integers([150, 20], size=(600, 2))
+    visits = pd.DataFrame(ends, columns=["src", "dst"]).drop_duplicates()
     relations = {
         "friend": lp.Relation(spark.createDataFrame(EDGES), src_type="user"),
         "visit": lp.Relation(spark.createDataFrame(visits), src_type="user", dst_type="venue"),

@@ -134,6 +134,19 @@ def test_an_interrupted_run_says_so_and_leaves_nothing(tmp_path, clean_env, send
     assert {path.name for path in tmp_path.rglob("*")} == {"tmp", "links.parquet"}
 
 
+def test_an_interrupt_while_spark_starts_leaves_no_jvm(data, tmp_path, clean_env):
+    command = ["lp-spark", "predict", "--edges", data / "links.csv", "--output", tmp_path / "o.csv"]
+    process = psutil.Popen(command, env=clean_env, stderr=subprocess.PIPE, text=True)
+    while not (jvms := [each for each in process.children() if each.name() == "java"]):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+    process.terminate()
+    assert process.communicate(timeout=60)[1] == "lp-spark: interrupted.\n"
+    assert process.returncode == 143
+    time.sleep(5)
+    assert not [each for each in jvms if each.is_running() and each.status() != "zombie"]
+
+
 def test_a_rerun_removes_a_killed_runs_temporary_files(data, tmp_path, clean_env):
     process, env = start_long_job(tmp_path, clean_env)
     os.killpg(process.pid, signal.SIGKILL)

@@ -38,9 +38,8 @@ class Lead(NamedTuple):
     @staticmethod
     def of(values: Floats, is_positive: Flags, groups: np.ndarray | None = None) -> "Lead":
         """Only values of one group are compared."""
-        group = np.unique(np.zeros(len(values)) if groups is None else groups, return_inverse=True)[
-            1
-        ]
+        groups = np.zeros(len(values)) if groups is None else groups
+        group = np.unique(groups, return_inverse=True)[1]
         keys = group << 32 | np.unique(values, return_inverse=True)[1]
         negatives, own = np.sort(keys[~is_positive]), keys[is_positive]
         first, last = (

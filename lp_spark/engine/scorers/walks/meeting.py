@@ -48,7 +48,7 @@ class Pairs(NamedTuple):
 
 class Effort(NamedTuple):
     error: float
-    """The relative standard error to reach. It is an upper bound: the true one is about half."""
+    """The relative standard error to reach, by a bound: the true one is about 0.6 of it."""
     most_steps: float
     """For one pair."""
     exact_steps: float
