@@ -9,14 +9,11 @@ from lp_spark.api.pairs import score_pairs
 from lp_spark.api.ranking import top_k, top_n
 from lp_spark.api.training import load_model, train
 from lp_spark.api.vectors import node_vectors
-from lp_spark.engine.measure import Measure
-from lp_spark.engine.scorers.base import Scorer
-from lp_spark.engine.scorers.rows import ScoreRows
 from lp_spark.engine.session import spark_session
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
-from lp_spark.learn.model import Model
-from lp_spark.learn.supervised import Supervised
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import Popular, Random
 from lp_spark.measures.factors import LowRank, TriFactorization
 from lp_spark.measures.laplacian import CommuteTime, HittingTime, LaplacianCosine
@@ -29,9 +26,12 @@ from lp_spark.measures.neighbours import (
     ResourceAllocation,
     SharedNeighbors,
 )
+from lp_spark.measures.scorers.base import Scorer
 from lp_spark.measures.spectral import Spectral
 from lp_spark.measures.walks import RWR, Katz, ShortestPath
 from lp_spark.measures.wrappers import Pruned, UnseenBigrams
+from lp_spark.model.model import Model
+from lp_spark.model.supervised import Supervised
 
 __version__ = "0.1.0"
 

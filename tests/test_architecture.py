@@ -3,7 +3,17 @@ from pathlib import Path
 
 import lp_spark
 
-LAYERS = ["cli", "api", "evaluation", "learn", "measures", "engine", "graph"]
+LAYERS = [
+    "cli",
+    "api",
+    "evaluation",
+    "alignment",
+    "model",
+    "engine",
+    "measures",
+    "graph",
+    "kernels",
+]
 LEAVES = ["io", "metrics", "synthetic"]
 PACKAGE = Path(lp_spark.__file__).parent
 
@@ -18,4 +28,4 @@ def test_imports_point_one_way():
     for folder in LAYERS + LEAVES:
         below = LAYERS[LAYERS.index(folder) :] + LEAVES if folder in LAYERS else [folder]
         for file in (PACKAGE / folder).rglob("*.py"):
-            assert imported_folders(file) <= {*below, "errors", "compiled"}, file
+            assert imported_folders(file) <= {*below, "errors"}, file

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from lp_spark.engine import parcels
-from lp_spark.engine.building.builder import Builder
+from lp_spark.engine.build.builder import Builder
 from lp_spark.engine.join import load_view
 from lp_spark.graph.chunks import Chunk, Coded
 from lp_spark.graph.coding import TEXT

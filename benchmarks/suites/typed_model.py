@@ -7,9 +7,9 @@ import pandas as pd
 
 import lp_spark as lp
 from benchmarks.harness import Bench
-from lp_spark.engine.scorers.base import Scorer
-from lp_spark.engine.scorers.rows import ScoreRows
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.measures.scorers.base import Scorer
 
 _RECALL = "recall@10"
 _CITIES = ("NYC", "SaoPaulo")
@@ -26,12 +26,12 @@ class Popular(lp.Measure):
     kind = "popular"
     first: str | None = None
 
-    def scorer(self, view: LoadedView) -> Scorer:
+    def scorer(self, view: GraphView) -> Scorer:
         return _PopularScorer(view, self.first)
 
 
 class _PopularScorer(Scorer):
-    def __init__(self, view: LoadedView, first: str | None) -> None:
+    def __init__(self, view: GraphView, first: str | None) -> None:
         super().__init__(view)
         self._first = first and lp.MetaPath(first).scorer(view)
 

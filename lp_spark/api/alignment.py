@@ -7,6 +7,9 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from lp_spark.alignment.aligner import Aligner
+from lp_spark.alignment.anchors import NOTHING_TO_GO_BY, anchor_relation, check_networks
+from lp_spark.alignment.scorer import LIKELY, MatchOptions
 from lp_spark.api.graph import Graph
 from lp_spark.api.scope import RankingOptions, with_side_tables, within_column
 from lp_spark.engine import planner
@@ -18,9 +21,6 @@ from lp_spark.engine.jobs.scope import sources_in
 from lp_spark.engine.join import Engine, Task
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation, TableLike
-from lp_spark.learn.alignment.aligner import Aligner
-from lp_spark.learn.alignment.anchors import NOTHING_TO_GO_BY, anchor_relation, check_networks
-from lp_spark.learn.alignment.scorer import LIKELY, Selection
 from lp_spark.measures.parameters import require_range
 
 Network = TableLike | Relation | Graph
@@ -61,7 +61,7 @@ def align(
         min_score = LIKELY if top_k is None else 0.0
     require_range("align", "min_score", min_score, 0, 1)
     k = 1 if top_k is None else planner.within("top_k", top_k, planner.MOST_PER_SOURCE)
-    aligner = Aligner(Selection(top_k is None, float(min_score), include_known))
+    aligner = Aligner(MatchOptions(top_k is None, float(min_score), include_known))
     scope = RankingOptions(sources=sources, targets=targets, exclude=exclude)
     with as_one_graph(left, right, anchors, **reading) as graph:
         engine = with_side_tables(graph, _anchor_engine(graph, seed, target), scope)
@@ -127,7 +127,7 @@ def as_one_graph(
 def _anchor_engine(graph: Graph, seed: int, target: str | None) -> Engine:
     """The engine whose target is the anchors. A graph that has none is refused before any job."""
     anchors = anchor_relation(graph.schema, target)
-    check_networks(graph.schema.targeting(anchors), census=None)
+    check_networks(graph.schema.targeting(anchors), statistics=None)
     return graph.engine_for(seed, target=anchors)
 
 
@@ -140,7 +140,7 @@ def _expecting_no_row_for_anchors(plan: RankingPlan, has_sources: bool) -> Ranki
     if has_sources:
         (anchored,) = plan.engine.collect("count anchors", count_anchored)
     else:
-        anchored = plan.engine.census.relations[plan.engine.schema.target.name].links
+        anchored = plan.engine.statistics.relations[plan.engine.schema.target.name].links
     forecast = plan.forecast._replace(sources=plan.forecast.sources - anchored)
     return plan._replace(forecast=forecast)
 

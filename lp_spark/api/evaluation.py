@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from lp_spark.alignment.aligner import Aligner
+from lp_spark.alignment.anchors import anchor_relation
+from lp_spark.alignment.scorer import LIKELY
 from lp_spark.api.alignment import Network, as_one_graph
 from lp_spark.api.given_pairs import GivenTable
 from lp_spark.api.graph import Graph
@@ -13,17 +16,14 @@ from lp_spark.engine.join import Engine
 from lp_spark.errors import InputError
 from lp_spark.evaluation import splits
 from lp_spark.evaluation.candidates import ANY_DISTANCE
-from lp_spark.evaluation.entrants import Entrant, entrants_for
+from lp_spark.evaluation.measures import NamedMeasure, measures_for
+from lp_spark.evaluation.protocol import Settings
 from lp_spark.evaluation.result import Evaluation
 from lp_spark.evaluation.runner import compare
-from lp_spark.evaluation.trial import Settings
 from lp_spark.graph.relation import Moment, Relation, TableLike
-from lp_spark.learn.alignment.aligner import Aligner
-from lp_spark.learn.alignment.anchors import anchor_relation
-from lp_spark.learn.alignment.scorer import LIKELY
-from lp_spark.learn.episodes import SPLITS
 from lp_spark.measures.parameters import require_choice, require_range
-from lp_spark.measures.spelling import MeasureLike
+from lp_spark.measures.parser import MeasureLike
+from lp_spark.model.folds import SPLITS
 
 CUTOFFS = (1, 5, 10, 20)
 MOST_NEGATIVES = 5_000_000
@@ -97,8 +97,8 @@ def evaluate(
             **scope,
         )
     # Listed for all targets first, so that a fault in any is found before the first job.
-    entrants = {
-        name: entrants_for(measures, graph.schema.targeting(name), chosen.name) for name in names
+    by_target = {
+        name: measures_for(measures, graph.schema.targeting(name), chosen.name) for name in names
     }
 
     comparisons = []
@@ -106,7 +106,7 @@ def evaluate(
         engine = with_side_tables(graph, graph.engine_for(seed, max_degree, name), scope)
         engine = _with_test(engine, table)
         scoped = settings._replace(within=within_column(graph, engine, within))
-        comparisons.append(compare(engine, chosen, entrants[name], scoped, max_work))
+        comparisons.append(compare(engine, chosen, by_target[name], scoped, max_work))
     return Evaluation(comparisons, graph.inputs + inputs_among(test, sources, targets, exclude))
 
 
@@ -141,7 +141,7 @@ def evaluate_alignment(
             refuse_beside("--test", test_share=test_share)
             split = splits.GivenLinks(names)
         engine = _with_test(graph.engine_for(seed, target=names[0]), table)
-        comparison = compare(engine, split, [Entrant(Aligner.name, Aligner())], settings)
+        comparison = compare(engine, split, [NamedMeasure(Aligner.name, Aligner())], settings)
     return Evaluation([comparison], graph.inputs + inputs_among(test))
 
 

@@ -11,16 +11,16 @@ from lp_spark.api.opening import Description, Tables
 from lp_spark.api.summary import cleaning_notes
 from lp_spark.api.tables import pair_ends
 from lp_spark.engine import planner
-from lp_spark.engine.building.shards import build_shards
+from lp_spark.engine.build.shards import build_shards
 from lp_spark.engine.join import Engine
+from lp_spark.engine.run_log import note
 from lp_spark.engine.session import cores_of
-from lp_spark.engine.stages import note
 from lp_spark.engine.storage import Storage
 from lp_spark.errors import InputError
 from lp_spark.graph.reading import RelationReader, node_reading
 from lp_spark.graph.relation import Relation, TableLike
 from lp_spark.io import Input, Table
-from lp_spark.learn.features.plan import PAIR_TABLE
+from lp_spark.model.features.plan import PAIR_TABLE
 
 ONLY_RELATION = "link"
 
@@ -119,14 +119,14 @@ class Graph:
         cores = cores_of(targets[0].table.frame.sparkSession)
         try:
             built = build_shards(self.schema, readings, self._shards, cores, self._storage)
-            note(*cleaning_notes(self.readers, built.census))
+            note(*cleaning_notes(self.readers, built.statistics))
         except BaseException:
             self._storage.close()
             raise
         self._storage.pin()
         id_types = {each: self._id_type(each, each in built.textual) for each in self.schema.types}
         return Engine(
-            self.schema, built.blocks, built.census, id_types, cores, self._storage, self.inputs
+            self.schema, built.blocks, built.statistics, id_types, cores, self._storage, self.inputs
         )
 
     def engine_for(

@@ -11,9 +11,9 @@ from lp_spark.engine import planner
 from lp_spark.engine.jobs.cost import Cost, Wanted
 from lp_spark.engine.jobs.planning import prepared
 from lp_spark.engine.join import Task
-from lp_spark.engine.measure import Measure
-from lp_spark.graph.view import LoadedView
-from lp_spark.measures.spelling import MeasureLike
+from lp_spark.graph.view import GraphView
+from lp_spark.measures.base import Measure
+from lp_spark.measures.parser import MeasureLike
 
 HUBS = 5
 IDLE_WORKER_BYTES = 280e6
@@ -41,7 +41,7 @@ def inspect(
 
     ((hubs, forecasts),) = engine.collect("inspect", look)
     sections = {
-        "Read": list(cleaning_notes(graph.readers, engine.census)),
+        "Read": list(cleaning_notes(graph.readers, engine.statistics)),
         "Schema": [
             f"{each}{', to predict' * (name in graph.schema.targets)}"
             for name, each in graph.schema.relations.items()
@@ -52,7 +52,7 @@ def inspect(
     return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items())
 
 
-def _hubs(view: LoadedView) -> Iterator[str]:
+def _hubs(view: GraphView) -> Iterator[str]:
     for step, rows in view.stored.items():
         node_type = view.schema.ends(step)[0]
         nodes = view.nodes.of_type(node_type)
@@ -66,7 +66,7 @@ def _hubs(view: LoadedView) -> Iterator[str]:
 
 
 def _forecast(
-    view: LoadedView, measure: Measure, wanted: Wanted, max_work: float | None, cores: int
+    view: GraphView, measure: Measure, wanted: Wanted, max_work: float | None, cores: int
 ) -> Iterator[str]:
     fitted, sources = measure.fit(view), view.nodes.of_type(view.target.src_type)
     cost = Cost.of(fitted.scorer(view), sources, wanted)
@@ -76,7 +76,7 @@ def _forecast(
         yield f"  `predict` would stop. {objection}"
 
 
-def _memory(view: LoadedView) -> str:
+def _memory(view: GraphView) -> str:
     links = sum(
         np.asarray(array).nbytes
         for rows in view.stored.values()

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lp_spark.api.graph import Graph
-from lp_spark.engine.measure import Measure
 from lp_spark.errors import InputError
-from lp_spark.learn.supervised import Supervised
-from lp_spark.measures.spelling import MeasureLike, as_measure
+from lp_spark.measures.base import Measure
+from lp_spark.measures.parser import MeasureLike, as_measure
+from lp_spark.model.supervised import Supervised
 
 
 def checked_measures(

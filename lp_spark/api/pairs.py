@@ -12,12 +12,12 @@ from lp_spark.api.tables import as_table, pair_ends
 from lp_spark.engine.jobs import pairs as pair_jobs
 from lp_spark.engine.jobs.planning import prepared
 from lp_spark.engine.join import Engine
-from lp_spark.engine.measure import Measure
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import TableLike
 from lp_spark.io import Field, Table, quoted
+from lp_spark.measures.base import Measure
 from lp_spark.measures.parameters import require_range
-from lp_spark.measures.spelling import MeasureLike
+from lp_spark.measures.parser import MeasureLike
 
 
 def score_pairs(

@@ -16,7 +16,7 @@ from lp_spark.engine.jobs.ranking import Ranking
 from lp_spark.graph.relation import TableLike
 from lp_spark.measures.neighbours import AdamicAdar
 from lp_spark.measures.parameters import require_choice, require_range
-from lp_spark.measures.spelling import MeasureLike
+from lp_spark.measures.parser import MeasureLike
 
 
 def top_k(

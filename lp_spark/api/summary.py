@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping
 
 from lp_spark.errors import InputError
-from lp_spark.graph.census import Census, RelationCensus
 from lp_spark.graph.reading import RelationReader
+from lp_spark.graph.statistics import GraphStatistics, RelationStatistics
 
 
-def cleaning_notes(readers: Mapping[str, RelationReader], census: Census) -> Iterator[str]:
+def cleaning_notes(
+    readers: Mapping[str, RelationReader], statistics: GraphStatistics
+) -> Iterator[str]:
     """Lines for the run summary. A relation that cleaning leaves empty is an error."""
     for name, reader in readers.items():
-        counts, schema = census.relations[name], reader.schema
+        counts, schema = statistics.relations[name], reader.schema
         if not counts.links and not schema.anchor:
             raise InputError(f"{reader.table.name} has no links. {_why_empty(counts)}")
         kind = "directed" if schema.directed else "undirected"
@@ -22,12 +24,12 @@ def cleaning_notes(readers: Mapping[str, RelationReader], census: Census) -> Ite
         yield from (f"  {label}{line}" for line in (*reader.notes, *_changes(reader, counts)))
     nodes = ", ".join(
         f"{count:,} {'' if kind == 'node' else kind + ' '}nodes"
-        for kind, count in census.nodes.items()
+        for kind, count in statistics.nodes.items()
     )
-    yield f"{nodes}, in {_many(census.shards, 'shard')}"
+    yield f"{nodes}, in {_many(statistics.shards, 'shard')}"
 
 
-def _changes(reader: RelationReader, counts: RelationCensus) -> Iterator[str]:
+def _changes(reader: RelationReader, counts: RelationStatistics) -> Iterator[str]:
     if counts.self_loops:
         yield f"Dropped {_many(counts.self_loops, 'self-loop')}"
     if counts.unlisted:
@@ -45,7 +47,7 @@ def _many(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def _why_empty(counts: RelationCensus) -> str:
+def _why_empty(counts: RelationStatistics) -> str:
     if counts.unlisted:
         return "No row has both its ends in the --nodes table. Check that they hold the same ids."
     return (

@@ -57,9 +57,9 @@ def ids_of(engine: Engine, node_type: str, table: Table, column: str) -> Field:
         return ids
     digits = F.regexp_extract(ids.value, r"^\s*([-+]?\d{1,19})(\.0*)?\s*$", 1)
     wide = F.when(digits != "", digits.cast("decimal(20, 0)"))
-    whole = F.when(wide.between(-(2**63), 2**63 - 1), wide.cast("long"))
+    integers = F.when(wide.between(-(2**63), 2**63 - 1), wide.cast("long"))
     complaint = f"cannot be an id here: the graph's {node_type} ids are integers."
-    return Field(whole, ids.fault, column, ids.complaint).refusing(whole.isNull(), complaint)
+    return Field(integers, ids.fault, column, ids.complaint).refusing(integers.isNull(), complaint)
 
 
 def id_list(engine: Engine, node_type: str, given: TableLike, role: str) -> DataFrame:

@@ -7,11 +7,11 @@ from typing import Any
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures
-from lp_spark.engine.measure import Measure
 from lp_spark.errors import InputError
-from lp_spark.learn.model import Model
-from lp_spark.learn.supervised import Supervised
-from lp_spark.measures.spelling import MeasureLike, as_measure
+from lp_spark.measures.base import Measure
+from lp_spark.measures.parser import MeasureLike, as_measure
+from lp_spark.model.model import Model
+from lp_spark.model.supervised import Supervised
 
 
 def train(
@@ -35,12 +35,12 @@ def train(
     chosen = replace(chosen, **{key: each for key, each in settings.items() if each is not None})
     checked_measures(graph, chosen, target)  # before the graph is built
     engine = graph.engine_for(seed, target=target)
-    chosen.check(engine.schema, engine.census)
+    chosen.check(engine.schema, engine.statistics)
     return chosen.prepare(engine)
 
 
 def load_model(path: str | PathLike[str]) -> Model:
     """Open a folder that `Model.save` or the `train` job wrote."""
-    from lp_spark.learn import saving  # loads MLlib, which most jobs never need
+    from lp_spark.model import saving  # loads MLlib, which most jobs never need
 
     return saving.load_model(path)

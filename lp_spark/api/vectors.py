@@ -10,15 +10,15 @@ from pyspark.sql.types import StringType
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures
-from lp_spark.compiled import Floats
 from lp_spark.engine.jobs.planning import prepared
 from lp_spark.engine.jobs.ranking import record_batch
 from lp_spark.engine.join import Task
-from lp_spark.engine.scorers.base import in_blocks
-from lp_spark.engine.stages import note
+from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
+from lp_spark.kernels.compiled import Floats
 from lp_spark.measures.factors import FactorMeasure
-from lp_spark.measures.spelling import MeasureLike
+from lp_spark.measures.parser import MeasureLike
+from lp_spark.measures.scorers.base import in_blocks
 
 _VECTORS = "fit node vectors"
 
@@ -49,10 +49,10 @@ def node_vectors(
         return chosen.node_vectors(factors, relation.bipartite), factors.notes
 
     def export(task: Task) -> Iterator[pa.RecordBatch]:
-        vectors, nodes = task.shared(_VECTORS), task.view.nodes
+        vectors, nodes = task.value(_VECTORS), task.view.nodes
         width = vectors.shape[1]
         for node_type in types:
-            own = task.share(nodes.of_type(node_type))
+            own = task.batch(nodes.of_type(node_type))
             for block in in_blocks(own, np.full(len(own), float(width))):
                 bounds = np.arange(len(block) + 1, dtype=np.int32) * width
                 yield record_batch(
@@ -63,7 +63,7 @@ def node_vectors(
                     }
                 )
 
-    engine, lines = engine.share(_VECTORS, fit)
+    engine, lines = engine.broadcast(_VECTORS, fit)
     note(*lines)
     id_types = {engine.id_types[each] for each in types}
     ids = F.col("id").cast(id_types.pop() if len(id_types) == 1 else StringType())

@@ -9,7 +9,7 @@ from lp_spark.api.ranking import top_k
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import OVERWRITE, RUNNING, Groups, Option
 from lp_spark.engine.planner import checked_seed
-from lp_spark.engine.stages import note, stage
+from lp_spark.engine.run_log import note, stage
 from lp_spark.evaluation.report.terminal import print_table, show
 from lp_spark.graph.relation import Relation
 from lp_spark.io import FolderOutput, Output
@@ -65,7 +65,7 @@ def run(job: Job) -> None:
                 Output(spark, folder.path("suggestions.csv")).write(suggestions)
         _show_best(spark.read.csv(folder.pattern("suggestions.csv"), header=True))
         folder.record = job.record()
-    job.journal.notes.clear()  # the report and the run record tell all of that
+    job.run_log.notes.clear()  # the report and the run record tell all of that
     note(
         f"Wrote the network, model and suggestions.csv to {folder.location}",
         f"Open the report: {job['output'].rstrip('/')}/report.html",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
+from lp_spark.alignment.aligner import Aligner
 from lp_spark.api.evaluation import CUTOFFS, evaluate, evaluate_alignment, refuse_beside
 from lp_spark.cli.align import NETWORKS, aligned_graph
 from lp_spark.cli.config import RELATIONS
@@ -21,15 +22,14 @@ from lp_spark.cli.options import (
 )
 from lp_spark.cli.predict import SCOPE
 from lp_spark.cli.train import saved_model
-from lp_spark.engine.stages import note
+from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
-from lp_spark.evaluation.entrants import listed_entrants
 from lp_spark.evaluation.floors import Floor, alignment_metrics, link_metrics
+from lp_spark.evaluation.measures import listed_measures
 from lp_spark.evaluation.report.terminal import show
 from lp_spark.evaluation.result import KIND, Evaluation
 from lp_spark.io import FolderOutput
-from lp_spark.learn.alignment.aligner import Aligner
-from lp_spark.measures.spelling import MeasureLike
+from lp_spark.measures.parser import MeasureLike
 
 
 def whole_numbers(text: str) -> list[int]:
@@ -64,7 +64,7 @@ OPTIONS: Groups = {
     "the graph": GRAPH,
     "the test": _PROTOCOL,
     "what to suggest": _SCOPE,
-    "judging an alignment instead": [
+    "evaluating an alignment instead": [
         *NETWORKS,
         Option("min_score", "the least probability of a match (default: 0.5)", float, "SCORE"),
     ],
@@ -96,8 +96,8 @@ def run(job: Job) -> None:
 
 def _evaluate_links(job: Job, floors: Sequence[Floor]) -> Evaluation:
     schema, measures = job.graph.schema, _measures(job)
-    entrants = (listed_entrants(measures, schema.targeting(name)) for name in schema.targets)
-    names = {entrant.name for of_target in entrants for entrant in of_target}
+    listed = (listed_measures(measures, schema.targeting(name)) for name in schema.targets)
+    names = {named.name for of_target in listed for named in of_target}
     for floor in floors:
         floor.check_measure(names)
         floor.check_target(schema.targets)
@@ -135,7 +135,9 @@ def _measures(job: Job) -> list[MeasureLike]:
         others = [each for each in measures if each != "supervised"]
         return [*others, saved_model(job, None)]
     if job["model"]:
-        note("Without --test the saved model is not judged: it may have seen the held-out links.")
+        note(
+            "Without --test the saved model is not evaluated: it may have seen the held-out links."
+        )
     return measures
 
 

@@ -16,4 +16,4 @@ def run(job: Job) -> None:
     measures = [each for each in job["measure"] or [] if not each.startswith("supervised")]
     options = job.given("top_k", "max_degree", "max_work")
     print(inspect(job.graph, measures or ["adamic_adar"], **options))
-    job.journal.notes.clear()  # they are part of what was printed
+    job.run_log.notes.clear()  # they are part of what was printed

@@ -17,8 +17,8 @@ from lp_spark.api.graph import ONLY_RELATION, Graph
 from lp_spark.cli.config import RELATIONS
 from lp_spark.cli.interruption import Interruption
 from lp_spark.cli.options import RELATION, Option
+from lp_spark.engine.run_log import RunLog, note, stage, with_counters
 from lp_spark.engine.session import spark_session
-from lp_spark.engine.stages import Journal, note, stage, tally
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
 from lp_spark.io import Output, formula_count
@@ -30,7 +30,7 @@ class Job:
     def __init__(self, name: str, options: Mapping[str, Option], given: Mapping[str, Any]) -> None:
         self.name, self._options = name, options
         self.settings = {key: option.default for key, option in options.items()} | dict(given)
-        self.journal = Journal()
+        self.run_log = RunLog()
         self.cleanup = ExitStack()
         self.interruption = Interruption()
         self._started = time.time()
@@ -85,7 +85,7 @@ class Job:
     def output(self, location: str) -> Output:
         """Checked now, before any work."""
         output = Output(self.spark, location, self["overwrite"], self.inputs)
-        self.journal.writes_table = output.is_table
+        self.run_log.writes_table = output.is_table
         return output
 
     def write(self, output: Output, result: DataFrame, doing: str) -> None:
@@ -95,15 +95,15 @@ class Job:
 
         if output.is_text:
             totals = {"formulas": formula_count(result)}
-            result = tally(result, self.graph.engine.storage, describe, totals)
+            result = with_counters(result, self.graph.engine.storage, describe, totals)
         with stage(self.spark, doing):
             output.write(result, self.record)
         note(f"Wrote {output.location}")
 
     def record(self) -> dict[str, Any]:
         """Settings, versions, counts and timings. Call it once the output's rows are written."""
-        while self.journal.tallies:
-            self.journal.tallies.pop(0)()
+        while self.run_log.counters:
+            self.run_log.counters.pop(0)()
         built = vars(self).get("graph") and vars(self.graph).get("engine")
         libraries = {name: version(name) for name in ("numba", "numpy", "pyarrow")}
         return {
@@ -121,9 +121,9 @@ class Job:
                 "python": platform.python_version(),
                 **libraries,
             },
-            "counts": {**(asdict(built.census) if built else {}), **self.journal.counts},
-            "seconds": {**self.journal.seconds, "total": round(self.seconds, 3)},
-            "summary": self.journal.notes,
+            "counts": {**(asdict(built.statistics) if built else {}), **self.run_log.counts},
+            "seconds": {**self.run_log.seconds, "total": round(self.seconds, 3)},
+            "summary": self.run_log.notes,
         }
 
     def _relations(self) -> dict[str, dict[str, Any]]:

@@ -13,7 +13,7 @@ from lp_spark.cli.config import read_config
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import Option
 from lp_spark.cli.progress import showing_progress
-from lp_spark.engine.stages import journal
+from lp_spark.engine.run_log import run_log
 from lp_spark.errors import InputError
 from lp_spark.io import lack_of_room
 
@@ -33,9 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     job = None
     try:
         job = _job(arguments)
-        token = journal.set(job.journal)
-        with job.interruption, job.cleanup, showing_progress(job.journal):
-            job.cleanup.callback(journal.reset, token)
+        token = run_log.set(job.run_log)
+        with job.interruption, job.cleanup, showing_progress(job.run_log):
+            job.cleanup.callback(run_log.reset, token)
             JOBS[job.name].run(job)
     except (Exception, KeyboardInterrupt) as error:
         if job and job.interruption.signal:
@@ -49,8 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 1,
             )
         raise
-    if job.journal.notes:
-        print(*job.journal.notes, f"Done in {job.seconds:.1f} s.", sep="\n", file=sys.stderr)
+    if job.run_log.notes:
+        print(*job.run_log.notes, f"Done in {job.seconds:.1f} s.", sep="\n", file=sys.stderr)
 
 
 def _exit(message: str, status: int) -> NoReturn:

@@ -21,10 +21,10 @@ from lp_spark.cli.options import (
     table,
 )
 from lp_spark.cli.train import saved_model
-from lp_spark.engine.measure import Measure
-from lp_spark.engine.stages import note
+from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
-from lp_spark.measures.spelling import as_measure
+from lp_spark.measures.base import Measure
+from lp_spark.measures.parser import as_measure
 
 SCOPE = [
     table("sources", "the ids to predict for"),
@@ -95,7 +95,7 @@ def _predict(job: Job, measures: list[Measure], target: str | None, ordered: boo
     if job["top_n"] is not None:
         return top_n(job.graph, measures[0], job["top_n"], **options)
     k = 10 if job["top_k"] is None else job["top_k"]
-    ordered = ordered and job.graph.engine.census.node_count * k <= SORTED_ROWS
+    ordered = ordered and job.graph.engine.statistics.node_count * k <= SORTED_ROWS
     return top_k(job.graph, measures[0], k, fill=job["fill"], ordered=ordered, **options)
 
 

@@ -8,17 +8,17 @@ from contextlib import contextmanager
 
 from pyspark import SparkContext
 
-from lp_spark.engine.stages import Journal
+from lp_spark.engine.run_log import RunLog
 
 QUIET_SECONDS = 3
 SECONDS_PER_LINE = 60
 
 
 @contextmanager
-def showing_progress(journal: Journal) -> Iterator[None]:
+def showing_progress(run_log: RunLog) -> Iterator[None]:
     done = threading.Event()
     watcher = threading.Thread(
-        target=_draw if sys.stderr.isatty() else _log, args=(journal, done), daemon=True
+        target=_draw if sys.stderr.isatty() else _log, args=(run_log, done), daemon=True
     )
     watcher.start()
     try:
@@ -28,7 +28,7 @@ def showing_progress(journal: Journal) -> Iterator[None]:
         watcher.join()
 
 
-def _draw(journal: Journal, done: threading.Event) -> None:
+def _draw(run_log: RunLog, done: threading.Event) -> None:
     if done.wait(QUIET_SECONDS):
         return
     from rich.console import Console
@@ -40,17 +40,17 @@ def _draw(journal: Journal, done: threading.Event) -> None:
         bar = progress.add_task("", total=None)
         while True:
             finished, total = _tasks()
-            text = f"{journal.current or 'working'} ({time.monotonic() - started:.0f} s)"
+            text = f"{run_log.current or 'working'} ({time.monotonic() - started:.0f} s)"
             progress.update(bar, description=text, completed=finished, total=total + 0.01)
             if done.wait(0.5):
                 return
 
 
-def _log(journal: Journal, done: threading.Event) -> None:
+def _log(run_log: RunLog, done: threading.Event) -> None:
     while not done.wait(SECONDS_PER_LINE):
         finished, total = _tasks()
         count = f": {finished} of {total} tasks" if total else ""
-        print(f"{journal.current or 'working'}{count}", file=sys.stderr)
+        print(f"{run_log.current or 'working'}{count}", file=sys.stderr)
 
 
 def _tasks() -> tuple[int, int]:

@@ -3,10 +3,10 @@
 from lp_spark.api.training import load_model, train
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import GRAPH, MEASURE, OVERWRITE, RUNNING, Groups, Option
-from lp_spark.engine.stages import note
+from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
-from lp_spark.learn.model import Model
-from lp_spark.learn.supervised import CLASSIFIERS
+from lp_spark.model.model import Model
+from lp_spark.model.supervised import CLASSIFIERS
 
 OPTIONS: Groups = {
     "what to do": [
@@ -24,7 +24,7 @@ _IMPORTANCES_SHOWN = 5
 
 
 def run(job: Job) -> None:
-    from lp_spark.learn.saving import model_folder, save_model  # loads MLlib
+    from lp_spark.model.saving import model_folder, save_model  # loads MLlib
 
     job.required("model")
     # A config that serves several jobs may list other measures too.

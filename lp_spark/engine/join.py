@@ -13,9 +13,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import DataType, StructType
 
-from lp_spark.compiled import Indices
 from lp_spark.engine import parcels, planner
-from lp_spark.engine.building.builder import load_nodes
+from lp_spark.engine.build.builder import load_nodes
 from lp_spark.engine.routing import (
     ERROR,
     NOTE,
@@ -25,34 +24,35 @@ from lp_spark.engine.routing import (
     through,
     together,
 )
-from lp_spark.engine.stages import stage
+from lp_spark.engine.run_log import stage
 from lp_spark.engine.storage import Storage
 from lp_spark.errors import InputError
-from lp_spark.graph.census import Census
 from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
 from lp_spark.io import Input
+from lp_spark.kernels.compiled import Indices
 
 Value = TypeVar("Value")
-View = Callable[[LoadedView], LoadedView]
+View = Callable[[GraphView], GraphView]
 
 
 @dataclass(frozen=True)
 class Task:
     index: int
     count: int
-    view: LoadedView
-    whole: LoadedView
+    view: GraphView
+    full: GraphView
     """The graph before the engine's views were applied, held-out links included."""
     inbox: parcels.Inbox
 
-    def share(self, nodes: Indices) -> Indices:
+    def batch(self, nodes: Indices) -> Indices:
         """This task's batch. Nodes are numbered by hash, so batches are about equal work."""
         return np.ascontiguousarray(nodes[self.index :: self.count])
 
-    def shared(self, name: str) -> Any:
-        """What `Engine.share` computed."""
+    def value(self, name: str) -> Any:
+        """What `Engine.broadcast` computed."""
         return self.inbox[f"shared:{name}"][-1]
 
 
@@ -72,7 +72,7 @@ class Engine:
 
     schema: Schema
     blocks: DataFrame
-    census: Census
+    statistics: GraphStatistics
     id_types: Mapping[str, DataType]
     cores: int
     storage: Storage
@@ -135,12 +135,12 @@ class Engine:
             stream = iter(batches)
             first = next(stream)
             inbox = parcels.receive(itertools.chain([first], stream))
-            whole = view = replace(
+            full = view = replace(
                 load_view(graph, inbox, empties), seed=seed, max_degree=max_degree
             )
             for narrow in views:
                 view = narrow(view)
-            yield from work(Task(first.column("batch")[0].as_py(), count, view, whole, inbox))
+            yield from work(Task(first.column("batch")[0].as_py(), count, view, full, inbox))
 
         def reporting(batches: Batches) -> Iterator[pa.RecordBatch]:
             try:
@@ -157,8 +157,10 @@ class Engine:
         with stage(self.spark, name):
             return [value for _, value in sorted(notes_in(notes), key=lambda note: note[0])]
 
-    def share(self, name: str, work: Callable[[Task], tuple[Any, Value]]) -> tuple["Engine", Value]:
-        """Compute (large, small) in one task. Later tasks find the large as `task.shared(name)`."""
+    def broadcast(
+        self, name: str, work: Callable[[Task], tuple[Any, Value]]
+    ) -> tuple["Engine", Value]:
+        """Compute (large, small) in one task. Later tasks find the large as `task.value(name)`."""
         shelf = self.storage.shelf(self.spark)
 
         def packed(task: Task) -> Iterator[pa.RecordBatch]:
@@ -172,7 +174,7 @@ class Engine:
         return self.with_parcels(f"shared:{name}", kept, kept=True), note
 
 
-def load_view(schema: Schema, inbox: parcels.Inbox, empties: Mapping[str, pa.Table]) -> LoadedView:
+def load_view(schema: Schema, inbox: parcels.Inbox, empties: Mapping[str, pa.Table]) -> GraphView:
     nodes, _ = load_nodes(schema, inbox)
     blocks = defaultdict(list)
     for step, block in inbox.pop("block"):
@@ -181,7 +183,7 @@ def load_view(schema: Schema, inbox: parcels.Inbox, empties: Mapping[str, pa.Tab
     stored = {step: Rows.assemble(nodes.size, blocks.pop(step, [])) for step in steps}
     arrived = {part: pa.concat_tables(inbox[part]) for part in inbox if part.startswith("table:")}
     tables = {part.removeprefix("table:"): each for part, each in {**empties, **arrived}.items()}
-    return LoadedView(schema, nodes, stored, tables)
+    return GraphView(schema, nodes, stored, tables)
 
 
 def _through_shuffle(frame: DataFrame) -> DataFrame:

@@ -7,8 +7,8 @@ from importlib.metadata import version
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from lp_spark.engine.run_log import note
 from lp_spark.engine.session import EMBEDDED, context_of
-from lp_spark.engine.stages import note
 from lp_spark.engine.storage import Storage, as_new_plan
 
 _PARCEL = ["part", "key", "task", "size", "offset", "data"]

@@ -16,7 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark import cloudpickle
 
-from lp_spark.graph.arrays import LARGEST_IN_MEMORY, allocate, offsets
+from lp_spark.kernels.arrays import LARGEST_IN_MEMORY, allocate, offsets
 
 SCHEMA = "part string, key long, task int, size long, offset long, data binary"
 EVERY_TASK = -1

@@ -1,1 +1,1 @@
-"""Protocols that judge measures on held-out links, and the report."""
+"""Protocols that evaluate measures on held-out links, and the report."""

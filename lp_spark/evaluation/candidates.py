@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Indices, Offsets, kernel
 from lp_spark.engine.jobs.scope import mask_in
-from lp_spark.engine.scorers.masks import Mask, is_eligible
-from lp_spark.engine.scorers.rows import ScoreRows
-from lp_spark.engine.scorers.selection import level
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, kernel
+from lp_spark.kernels.masks import Mask, is_eligible
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.kernels.top_k import rounded
 
 ANY_DISTANCE = 1
 
 
-class Standings(NamedTuple):
-    """For each test link, its rounded score (NaN without one) and its rivals that have a score."""
+class LinkRanks(NamedTuple):
+    """For each test link, its rounded score (NaN without one) and the scored candidates."""
 
-    level: Floats
+    score: Floats
     above: Offsets
     tied: Offsets
 
@@ -33,7 +33,7 @@ class Candidates:
     min_hops: int
 
     @staticmethod
-    def of(view: LoadedView, allowed: Flags, within: str | None, min_hops: int) -> "Candidates":
+    def of(view: GraphView, allowed: Flags, within: str | None, min_hops: int) -> "Candidates":
         mask = mask_in(view, within)
         links = view.undirected().unweighted() if min_hops > ANY_DISTANCE else mask.known
         return Candidates(mask._replace(allowed=mask.allowed & allowed), links, min_hops)
@@ -52,15 +52,17 @@ class Candidates:
 
     def survey(
         self, rows: ScoreRows, tests: Adjacency, floor: float
-    ) -> tuple[Standings, Offsets, ScoreRows]:
-        """One read of a block's scores: the standings of its sources' test links, how many
+    ) -> tuple[LinkRanks, Offsets, ScoreRows]:
+        """One read of a block's scores: the ranks of its sources' test links, how many
         candidates of each source have a score, and those that reach `floor`."""
         count = int((tests.indptr[rows.sources + 1] - tests.indptr[rows.sources]).sum())
-        standings = Standings(np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64))
-        high = ScoreRows.room(rows.sources, len(rows.dst))
-        scored = _survey(rows, self.mask, self.links, self.min_hops, tests, floor, standings, high)
+        link_ranks = LinkRanks(
+            np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64)
+        )
+        high = ScoreRows.allocate(rows.sources, len(rows.dst))
+        scored = _survey(rows, self.mask, self.links, self.min_hops, tests, floor, link_ranks, high)
         high = high.trimmed()  # views of room for every score, which must not outlive this block
-        return standings, scored, high._replace(dst=high.dst.copy(), score=high.score.copy())
+        return link_ranks, scored, high._replace(dst=high.dst.copy(), score=high.score.copy())
 
 
 @kernel
@@ -114,12 +116,12 @@ def _survey(
     hops: int,
     tests: Adjacency,
     floor: float,
-    standings: Standings,
+    link_ranks: LinkRanks,
     high: ScoreRows,
 ) -> Offsets:
     allowed, known, excluded, groups = mask
     barred, queue = _scratch(len(allowed))
-    levels, level_of = np.empty(len(allowed)), np.empty(len(allowed))
+    values, score_of = np.empty(len(allowed)), np.empty(len(allowed))
     scored = np.empty(len(rows.sources), np.int64)
     nodes, scores = rows.dst, rows.score
     link = kept = 0
@@ -131,22 +133,22 @@ def _survey(
                 barred[node] = source
         sought = tests.indices[tests.indptr[source] : tests.indptr[source + 1]]
         for node in sought:
-            level_of[node] = np.nan
+            score_of[node] = np.nan
         count = 0
         for entry in range(rows.indptr[row], rows.indptr[row + 1]):
             node = nodes[entry]
             if allowed[node] and barred[node] != source and groups[node] == groups[source]:
-                levels[count] = level_of[node] = rounded = level(scores[entry])
+                values[count] = score_of[node] = score = rounded(scores[entry])
                 count += 1
-                if rounded >= floor:
-                    high.dst[kept], high.score[kept] = node, rounded
+                if score >= floor:
+                    high.dst[kept], high.score[kept] = node, score
                     kept += 1
         scored[row], high.indptr[row + 1] = count, kept
         for node in sought:
-            own, above, tied = level_of[node], 0, 0
+            own, above, tied = score_of[node], 0, 0
             for at in range(count):
-                above += levels[at] > own
-                tied += levels[at] == own
-            standings.level[link], standings.above[link], standings.tied[link] = own, above, tied
+                above += values[at] > own
+                tied += values[at] == own
+            link_ranks.score[link], link_ranks.above[link], link_ranks.tied[link] = own, above, tied
             link += 1
     return scored

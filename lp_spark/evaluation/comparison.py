@@ -1,20 +1,20 @@
-"""Several measures, judged on the same held-out links of one relation."""
+"""Several measures, evaluated on the same held-out links of one relation."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from lp_spark.evaluation.protocol import Protocol
 from lp_spark.evaluation.scorecard import Scorecard
-from lp_spark.learn.model import Model
+from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.metrics.bootstrap import Estimate
+from lp_spark.model.model import Model
 
 
 @dataclass
 class Comparison:
     target: str
-    protocol: Protocol
+    summary: ProtocolSummary
     scorecards: list[Scorecard]
     skipped: dict[str, str] = field(default_factory=dict)  # why a measure did not apply
     models: dict[str, Model] = field(default_factory=dict)  # as trained without the test links
@@ -24,18 +24,18 @@ class Comparison:
         return sorted(self.scorecards, key=lambda card: -self.headline(card).value)
 
     def headline(self, card: Scorecard) -> Estimate:
-        return card.figures[self.protocol.headline]
+        return card.metrics[self.summary.headline]
 
     def lead_over(self, card: Scorecard) -> Estimate:
         """How far the best measure is ahead of this one."""
         return self.headline(self.ranked[0]) - self.headline(card)
 
-    def level_with_best(self) -> list[Scorecard]:
+    def tied_with_best(self) -> list[Scorecard]:
         """The other measures that these test links cannot tell from the best."""
         return [card for card in self.ranked[1:] if self.lead_over(card).interval[0] <= 0]
 
     def beats_chance(self) -> bool:
-        return self.headline(self.ranked[0]).interval[0] > self.protocol.chance + 1e-9
+        return self.headline(self.ranked[0]).interval[0] > self.summary.chance + 1e-9
 
     def overlap(self) -> dict[str, dict[str, float]]:
         """For two measures, the share of the first one's best pairs that the second has too."""
@@ -48,7 +48,7 @@ class Comparison:
 
     def results(self) -> dict[str, dict[str, float]]:
         return {
-            card.measure: {metric: figure.value for metric, figure in card.figures.items()}
+            card.measure: {metric: figure.value for metric, figure in card.metrics.items()}
             | {"seconds": card.seconds}
             for card in self.scorecards
         }
@@ -56,9 +56,9 @@ class Comparison:
     def protocol_as_json(self) -> dict[str, Any]:
         return {
             "target": self.target,
-            "headline": self.protocol.headline,
-            **self.protocol.facts,
-            "description": self.protocol.words,
+            "headline": self.summary.headline,
+            **self.summary.facts,
+            "description": self.summary.words,
             "skipped": self.skipped,
         }
 
@@ -70,14 +70,14 @@ class Comparison:
             "results": self.results(),
             "best": best.measure,
             "intervals": {
-                name: {metric: figure.interval for metric, figure in card.figures.items()}
+                name: {metric: figure.interval for metric, figure in card.metrics.items()}
                 for name, card in cards.items()
             },
             "lead_of_best": {
                 card.measure: {
-                    metric: _with_interval(best.figures[metric] - figure)
-                    for metric, figure in card.figures.items()
-                    if metric in best.figures
+                    metric: _with_interval(best.metrics[metric] - figure)
+                    for metric, figure in card.metrics.items()
+                    if metric in best.metrics
                 }
                 for card in others
             },

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from lp_spark.errors import unknown
-from lp_spark.evaluation.pair_trial import OGB_CUTOFFS
+from lp_spark.evaluation.pair_protocol import OGB_CUTOFFS
 from lp_spark.metrics.ranking import DEPTHS
 
 
@@ -37,7 +37,7 @@ class Floor(NamedTuple):
 
 
 def link_metrics(cutoffs: Sequence[int]) -> set[str]:
-    """The figures of all the trials on links and pairs. No one trial gives every one of them."""
+    """The metrics of all protocols on links and pairs. No one protocol gives them all."""
     return {
         *(f"{name}@{k}" for name in ("recall", "precision", "hits", "ndcg") for k in cutoffs),
         *("mrr", "coverage", "precision@n", "factor_over_random"),

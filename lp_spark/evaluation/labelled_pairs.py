@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Indices, Offsets
-from lp_spark.engine.scorers.base import Scorer
-from lp_spark.engine.scorers.selection import level
 from lp_spark.evaluation.negatives import generator_for, unlinked_pairs
-from lp_spark.evaluation.protocol import Protocol
+from lp_spark.evaluation.protocol import Portion
 from lp_spark.evaluation.scorecard import Scorecard
-from lp_spark.evaluation.trial import Portion
-from lp_spark.graph.view import LoadedView
+from lp_spark.evaluation.summary import ProtocolSummary
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
+from lp_spark.kernels.top_k import rounded
+from lp_spark.measures.scorers.base import Scorer
 from lp_spark.metrics.classification import LabelledScores
 from lp_spark.metrics.ranking import nulls_last
 
@@ -34,12 +34,12 @@ class LabelledPairs:
 
     @staticmethod
     def of_links(
-        view: LoadedView,
+        view: GraphView,
         src: Indices,
         dst: Indices,
         labels: Flags,
         sources: Indices,
-        protocol: Protocol,
+        summary: ProtocolSummary,
     ) -> "LabelledPairs":
         """The threshold comes from random pairs that start at `sources`, which have no labels."""
         generator = generator_for(view.seed, "threshold")
@@ -48,7 +48,7 @@ class LabelledPairs:
         near, far = unlinked_pairs(
             view, chosen, np.ones(len(chosen)), targets, np.not_equal, _REFERENCE_PAIRS, generator
         )
-        protocol.record(
+        summary.record(
             f"Each measure's threshold is the score that {FALSE_ALARMS:.0%} of random pairs "
             "unlinked in training exceed. No test label has a say in it."
         )
@@ -57,9 +57,9 @@ class LabelledPairs:
     def ask(self, scorer: Scorer, portion: Portion) -> PairAnswer:
         own = np.flatnonzero(portion.owns(self.src))
         src, dst = self.src[own], self.dst[own]
-        return own, level(np.where(src == dst, np.nan, scorer.pairs(src, dst)))
+        return own, rounded(np.where(src == dst, np.nan, scorer.pairs(src, dst)))
 
-    def judge(self, card: Scorecard, answers: list[PairAnswer]) -> Floats:
+    def compute_metrics(self, card: Scorecard, answers: list[PairAnswer]) -> Floats:
         """Adds the classification figures, and returns the labelled pairs' scores."""
         scores = np.empty(len(self.src))
         for own, values in answers:
@@ -71,5 +71,5 @@ class LabelledPairs:
         return labelled
 
 
-def present_nodes(view: LoadedView, node_type: str) -> Indices:
+def present_nodes(view: GraphView, node_type: str) -> Indices:
     return np.flatnonzero(view.present & view.nodes.is_type(node_type)).astype(np.int32)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Indices
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.compiled import Flags, Floats, Indices
 
 _FEW_PAIRS = 250_000
 _ROUNDS = 8
@@ -16,7 +16,7 @@ def generator_for(seed: int, purpose: str) -> np.random.Generator:
 
 
 def unlinked_pairs(
-    view: LoadedView,
+    view: GraphView,
     sources: Indices,
     weights: Floats,
     targets: Indices,
@@ -49,6 +49,6 @@ def unlinked_pairs(
     return src, dst
 
 
-def first_of_each(view: LoadedView, src: Indices, dst: Indices) -> np.ndarray:
+def first_of_each(view: GraphView, src: Indices, dst: Indices) -> np.ndarray:
     """The positions at which each distinct pair first stands, ascending."""
     return np.sort(np.unique(view.pair_keys(src, dst), return_index=True)[1])

@@ -1,23 +1,55 @@
-"""How measures were judged: as facts for programs, and in plain words."""
+"""A protocol: the questions that every measure is asked, and how its answers become a scorecard."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lp_spark.evaluation.scorecard import Scorecard
+from lp_spark.evaluation.summary import ProtocolSummary
+from lp_spark.kernels.compiled import Indices
+from lp_spark.measures.scorers.base import Scorer
 
 
-@dataclass
-class Protocol:
-    headline: str = ""
-    """The figure that decides between measures."""
-    chance: float = 0.0
-    """What random guessing would score on it."""
-    facts: dict[str, Any] = field(default_factory=dict)
-    words: list[str] = field(default_factory=list)
+class Settings(NamedTuple):
+    cutoffs: tuple[int, ...]
+    core: int = 0
+    min_hops: int = 1
+    negatives: int | None = None
+    sample: int | None = None
+    within: str | None = None
+    aligning: bool = False
+    """The target is the anchors of two networks, and the one measure is the aligner."""
+    min_score: float = 0.0
 
-    def record(self, sentence: str, **facts: Any) -> None:
-        self.record_if(True, sentence, **facts)
+    @property
+    def main_cutoff(self) -> int:
+        return 10 if 10 in self.cutoffs else self.cutoffs[0]
 
-    def record_if(self, worth_saying: bool, sentence: str, **facts: Any) -> None:
-        """The facts are kept either way, so that programs always find them."""
-        if worth_saying:
-            self.words.append(sentence)
-        self.facts |= facts
+
+class Portion(NamedTuple):
+    """One task's part of a measure's work. Nodes are numbered by hash, so parts are about equal."""
+
+    place: int
+    of: int
+
+    def owns(self, nodes: Indices) -> np.ndarray:
+        return nodes % self.of == self.place
+
+
+class Protocol(ABC):
+    """It is sent to every task, so it holds arrays but never a view."""
+
+    summary: ProtocolSummary
+
+    @abstractmethod
+    def ask(self, scorer: Scorer, portion: Portion) -> Any:
+        """The answers for one portion of the sources."""
+
+    @abstractmethod
+    def compute_metrics(self, card: Scorecard, answers: list[Any], probabilities: bool) -> None:
+        """Fill in the scorecard from the answers of every portion."""
+
+    @abstractmethod
+    def sources(self) -> Indices:
+        """The nodes whose scores are needed, ascending."""

@@ -13,8 +13,8 @@ from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.floors import Floor
 from lp_spark.evaluation.report import render_fragment, render_page
 from lp_spark.io import FolderOutput, Input
-from lp_spark.learn.model import Model
 from lp_spark.metrics.bootstrap import Estimate
+from lp_spark.model.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,8 +36,8 @@ class Evaluation:
         """Each measure's figures, as in `metrics.json`."""
         results: dict[str, dict[str, float]] = {}
         for part in self.comparisons:
-            for measure, figures in part.results().items():
-                named = {self._named(part, metric): value for metric, value in figures.items()}
+            for measure, metrics in part.results().items():
+                named = {self._named(part, metric): value for metric, value in metrics.items()}
                 results.setdefault(measure, {}).update(named)
         return results
 
@@ -52,8 +52,8 @@ class Evaluation:
         """The figures, flat, with keys that MLflow accepts, such as `jaccard.recall_at_10`."""
         return {
             f"{_plain_key(measure)}.{_plain_key(metric)}": value
-            for measure, figures in self.results.items()
-            for metric, value in figures.items()
+            for measure, metrics in self.results.items()
+            for metric, value in metrics.items()
         }
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -73,7 +73,7 @@ class Evaluation:
 
     @property
     def models(self) -> dict[str, Model]:
-        """The very models that were judged, to save or to predict with."""
+        """The very models that were evaluated, to save or to predict with."""
         return {
             self._named(part, name): model
             for part in self.comparisons
@@ -117,7 +117,7 @@ class Evaluation:
         return render_fragment(self.comparisons)
 
     def __repr__(self) -> str:
-        headlines = [self._named(part, part.protocol.headline) for part in self.comparisons]
+        headlines = [self._named(part, part.summary.headline) for part in self.comparisons]
         return self.to_pandas()[headlines].to_string()
 
     def _named(self, comparison: Comparison, name: str) -> str:
@@ -127,7 +127,7 @@ class Evaluation:
         estimates: dict[str, dict[str, Estimate]] = {}
         for part in self.comparisons:
             for card in part.scorecards:
-                named = {self._named(part, name): value for name, value in card.figures.items()}
+                named = {self._named(part, name): value for name, value in card.metrics.items()}
                 estimates.setdefault(card.measure, {}).update(named)
         return estimates
 

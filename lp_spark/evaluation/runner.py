@@ -1,4 +1,4 @@
-"""Runs a trial on Spark: one job sets it up, and one scores and judges all the measures."""
+"""Runs a protocol on Spark: one job sets it up, and one evaluates all the measures."""
 
 import time
 from collections import ChainMap
@@ -13,22 +13,22 @@ from lp_spark.engine.jobs.planning import prepared
 from lp_spark.engine.join import Engine, Task
 from lp_spark.errors import InputError
 from lp_spark.evaluation.comparison import Comparison
-from lp_spark.evaluation.entrants import Entrant
-from lp_spark.evaluation.planning import plan_trial
-from lp_spark.evaluation.protocol import Protocol
+from lp_spark.evaluation.measures import NamedMeasure
+from lp_spark.evaluation.planning import plan_protocol
+from lp_spark.evaluation.protocol import Portion, Protocol, Settings
 from lp_spark.evaluation.scorecard import Scorecard, Spectrum
 from lp_spark.evaluation.splits import Split
-from lp_spark.evaluation.trial import Portion, Settings, Trial
-from lp_spark.learn.model import Model
+from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.metrics.classification import Curve
+from lp_spark.model.model import Model
 
-_TRIAL, _ANSWERS = "hold out links", "answers"
+_PROTOCOL, _ANSWERS = "hold out links", "answers"
 
 
 class _Reply(NamedTuple):
-    """What one task has to say of one entrant."""
+    """What one task has to say of one measure."""
 
-    entrant: int
+    named: int
     answer: Any = None
     card: Scorecard | None = None
     refusal: str | None = None
@@ -37,60 +37,64 @@ class _Reply(NamedTuple):
 def compare(
     engine: Engine,
     split: Split,
-    entrants: Sequence[Entrant],
+    measures: Sequence[NamedMeasure],
     settings: Settings,
     max_work: float | None = None,
 ) -> Comparison:
-    """Judge the entrants on the engine's target."""
+    """Evaluate the measures on the engine's target."""
 
-    def plan(task: Task) -> tuple[Trial, Protocol]:
-        trial = plan_trial(task.whole, task.view, split, settings)
-        return trial, trial.protocol
+    def plan(task: Task) -> tuple[Protocol, ProtocolSummary]:
+        protocol = plan_protocol(task.full, task.view, split, settings)
+        return protocol, protocol.summary
 
     training = engine.with_view(split)
-    planned, protocol = training.share(_TRIAL, plan)
-    ready, skipped = _prepare(training, entrants)
+    planned, summary = training.broadcast(_PROTOCOL, plan)
+    ready, skipped = _prepare(training, measures)
     limit = planner.default_max_work(engine.cores) if max_work is None else max_work
     # Every task reads all the blocks, so there is one task a core, and each serves many measures.
     tasks = 1 if settings.aligning else engine.cores
     answers = planned.frame(lambda task: _answer(task, ready, limit), tasks=tasks)
-    # Judging reads only the answers, so its tasks are spared the split.
-    judging = replace(planned, views=()).with_parcels(_ANSWERS, answers)
-    judges = max(1, min(tasks, len(ready)))
-    by_judge = judging.collect("score and judge", lambda task: _judge(task, ready), judges)
-    verdicts = ChainMap(*by_judge)
+    # Computing metrics reads only the answers, so its tasks are spared the split.
+    reducing = replace(planned, views=()).with_parcels(_ANSWERS, answers)
+    reducers = max(1, min(tasks, len(ready)))
+    by_task = reducing.collect(
+        "score and compute metrics", lambda task: _compute_metrics(task, ready), reducers
+    )
+    verdicts = ChainMap(*by_task)
     cards = []
-    for entrant in ready:
-        if isinstance(verdict := verdicts[entrant.name], Scorecard):
+    for named in ready:
+        if isinstance(verdict := verdicts[named.name], Scorecard):
             cards.append(verdict)
         else:
-            skipped[entrant.name] = verdict
+            skipped[named.name] = verdict
     if not cards:
         raise InputError(f"No measure applies to this graph. {next(iter(skipped.values()))}")
     models = {each.name: each.measure for each in ready if isinstance(each.measure, Model)}
-    return Comparison(engine.schema.target.name, protocol, cards, skipped, models)
+    return Comparison(engine.schema.target.name, summary, cards, skipped, models)
 
 
-def _prepare(engine: Engine, entrants: Sequence[Entrant]) -> tuple[list[Entrant], dict[str, str]]:
+def _prepare(
+    engine: Engine, measures: Sequence[NamedMeasure]
+) -> tuple[list[NamedMeasure], dict[str, str]]:
     """Train what needs training, on an engine that shows only the training view."""
     ready, skipped = [], {}
-    for entrant in entrants:
+    for named in measures:
         started = time.perf_counter()
         try:
-            (measure,) = prepared(engine, [entrant.measure]).measures
+            (measure,) = prepared(engine, [named.measure]).measures
         except InputError as error:
-            if not entrant.optional:
+            if not named.optional:
                 raise
-            skipped[entrant.name] = str(error)
+            skipped[named.name] = str(error)
         else:
-            ready.append(replace(entrant, measure=measure, seconds=time.perf_counter() - started))
+            ready.append(replace(named, measure=measure, seconds=time.perf_counter() - started))
     return ready, skipped
 
 
-def _portions(task: Task, entrants: Sequence[Entrant]) -> Iterator[tuple[int, Portion]]:
+def _portions(task: Task, measures: Sequence[NamedMeasure]) -> Iterator[tuple[int, Portion]]:
     """All tasks share a measure, unless several need fitting: those divide the tasks among them."""
-    to_fit = [at for at, entrant in enumerate(entrants) if entrant.measure.has_fit]
-    for at in range(len(entrants)):
+    to_fit = [at for at, named in enumerate(measures) if named.measure.has_fit]
+    for at in range(len(measures)):
         team = range(task.count)
         if at in to_fit:
             team = team[to_fit.index(at) % task.count :: len(to_fit)]
@@ -98,50 +102,52 @@ def _portions(task: Task, entrants: Sequence[Entrant]) -> Iterator[tuple[int, Po
             yield at, Portion(team.index(task.index), len(team))
 
 
-def _answer(task: Task, entrants: Sequence[Entrant], limit: float) -> Iterator[pa.RecordBatch]:
-    for at, portion in _portions(task, entrants):
+def _answer(task: Task, measures: Sequence[NamedMeasure], limit: float) -> Iterator[pa.RecordBatch]:
+    for at, portion in _portions(task, measures):
         try:
-            reply = _Reply(at, *_try_out(task, entrants[at], portion, limit))
+            reply = _Reply(at, *_try_out(task, measures[at], portion, limit))
         except InputError as error:
             reply = _Reply(at, refusal=str(error))
         yield from parcels.pack(_ANSWERS, reply)
 
 
-def _try_out(task: Task, entrant: Entrant, portion: Portion, limit: float) -> tuple[Any, Scorecard]:
-    trial: Trial = task.shared(_TRIAL)
+def _try_out(
+    task: Task, named: NamedMeasure, portion: Portion, limit: float
+) -> tuple[Any, Scorecard]:
+    protocol: Protocol = task.value(_PROTOCOL)
     started = time.perf_counter()
-    fitted = entrant.measure.fit(task.view)
+    fitted = named.measure.fit(task.view)
     scorer = fitted.scorer(task.view)
-    if (work := scorer.work(trial.sources())) > limit:
+    if (work := scorer.work(protocol.sources())) > limit:
         raise InputError(
-            f"Evaluating {entrant.name} would take {work:.2g} steps, more than --max-work "
+            f"Evaluating {named.name} would take {work:.2g} steps, more than --max-work "
             f"{limit:.2g}. Lower --sample, skip hubs with --max-degree, or raise --max-work."
         )
-    answer = trial.ask(scorer, portion)
-    seconds = entrant.seconds + time.perf_counter() - started
-    notes = [*entrant.measure.notes(task.view.schema), *fitted.notes]
-    card = Scorecard(entrant.name, task.view.seed, seconds, notes=notes)
-    if isinstance(entrant.measure, Model):
-        card.importance = dict(entrant.measure.importance)
+    answer = protocol.ask(scorer, portion)
+    seconds = named.seconds + time.perf_counter() - started
+    notes = [*named.measure.notes(task.view.schema), *fitted.notes]
+    card = Scorecard(named.name, task.view.seed, seconds, notes=notes)
+    if isinstance(named.measure, Model):
+        card.importance = dict(named.measure.importance)
     if fit := fitted.details.get("spectrum"):
         observed, curve = Curve(fit.eigenvalues, fit.observed), Curve(fit.eigenvalues, fit.fitted)
         card.spectrum = Spectrum(fit.curve, observed, curve)
     return answer, card
 
 
-def _judge(task: Task, entrants: Sequence[Entrant]) -> dict[str, Scorecard | str]:
+def _compute_metrics(task: Task, measures: Sequence[NamedMeasure]) -> dict[str, Scorecard | str]:
     """This task's share of the scorecards, or for a measure that refused, its reason."""
-    trial: Trial = task.shared(_TRIAL)
+    protocol: Protocol = task.value(_PROTOCOL)
     verdicts: dict[str, Scorecard | str] = {}
-    for at in range(task.index, len(entrants), task.count):
-        replies = [reply for reply in task.inbox[_ANSWERS] if reply.entrant == at]
+    for at in range(task.index, len(measures), task.count):
+        replies = [reply for reply in task.inbox[_ANSWERS] if reply.named == at]
         if refusals := [reply.refusal for reply in replies if reply.refusal]:
-            if not entrants[at].optional:
+            if not measures[at].optional:
                 raise InputError(refusals[0])
-            verdicts[entrants[at].name] = refusals[0]
+            verdicts[measures[at].name] = refusals[0]
             continue
         card = max((reply.card for reply in replies), key=lambda card: card.seconds)
-        is_model = isinstance(entrants[at].measure, Model)
-        trial.judge(card, [reply.answer for reply in replies], probabilities=is_model)
+        is_model = isinstance(measures[at].measure, Model)
+        protocol.compute_metrics(card, [reply.answer for reply in replies], probabilities=is_model)
         verdicts[card.measure] = card
     return verdicts

@@ -7,7 +7,7 @@ import numpy as np
 
 from lp_spark.metrics.bootstrap import Estimate, means
 from lp_spark.metrics.classification import Confusion, Curve, LabelledScores
-from lp_spark.metrics.ranking import Ranks, global_figures, list_figures
+from lp_spark.metrics.ranking import Ranks, global_metrics, list_metrics
 
 CURVE_CUTOFFS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100)
 DEGREE_BANDS = (0, 1, 3, 6, 11, 21, 51, 101)  # the least degree of each band
@@ -36,7 +36,7 @@ class Scorecard:
     measure: str
     seed: int
     seconds: float = 0.0
-    figures: dict[str, Estimate] = field(default_factory=dict)
+    metrics: dict[str, Estimate] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
     by_degree: list[Band] = field(default_factory=list)
     confusion: Confusion | None = None
@@ -46,10 +46,10 @@ class Scorecard:
     notes: list[str] = field(default_factory=list)
 
     def add_means(self, **columns: np.ndarray) -> None:
-        self.figures |= means(columns, self.seed)
+        self.metrics |= means(columns, self.seed)
 
     def add_lists(self, ranks: Ranks, cutoffs: Sequence[int]) -> None:
-        self.add_means(**list_figures(ranks, cutoffs))
+        self.add_means(**list_metrics(ranks, cutoffs))
         self.add_recall_curve(ranks)
 
     def add_recall_curve(self, ranks: Ranks) -> None:
@@ -68,13 +68,13 @@ class Scorecard:
     def add_global(self, ranks: Ranks, candidate_pairs: float) -> None:
         """`ranks` are among all pairs. A source's links are not independent, so they are resampled
         together."""
-        columns = {name: ranks.mean_by_group(each) for name, each in global_figures(ranks).items()}
-        self.figures |= means(columns, self.seed, np.unique(ranks.group, return_counts=True)[1])
+        columns = {name: ranks.mean_by_group(each) for name, each in global_metrics(ranks).items()}
+        self.metrics |= means(columns, self.seed, np.unique(ranks.group, return_counts=True)[1])
         guessing = len(ranks.above) / candidate_pairs
-        self.figures["factor_over_random"] = self.figures["precision@n"] * (1 / guessing)
+        self.metrics["factor_over_random"] = self.metrics["precision@n"] * (1 / guessing)
 
     def add_classification(self, scores: LabelledScores, threshold: float) -> None:
-        self.figures |= scores.estimates(threshold, self.seed)
+        self.metrics |= scores.estimates(threshold, self.seed)
         self.curves |= {"roc": scores.roc(), "precision_recall": scores.precision_recall()}
         self.confusion = scores.confusion(threshold)
 

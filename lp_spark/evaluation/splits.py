@@ -6,17 +6,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats, Indices
 from lp_spark.errors import InputError
 from lp_spark.evaluation.negatives import first_of_each
-from lp_spark.evaluation.protocol import Protocol
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.hashing import pair_keys, uniform
-from lp_spark.graph.view import Links, LoadedView
+from lp_spark.evaluation.summary import ProtocolSummary
+from lp_spark.graph.view import GraphView, Links
 from lp_spark.io import TimeScale
-from lp_spark.learn.features.plan import PAIR_TABLE
-from lp_spark.learn.holdout.hiding import cut_at, hold_out
-from lp_spark.learn.ordering import lowest_in_groups
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.compiled import Flags, Floats, Indices
+from lp_spark.kernels.hashing import pair_keys, uniform
+from lp_spark.model.features.plan import PAIR_TABLE
+from lp_spark.model.holdout.hiding import cut_at, hold_out
+from lp_spark.model.ordering import lowest_in_groups
 
 TEST = "test"
 """The side table of given test pairs."""
@@ -29,24 +29,24 @@ class Split(ABC):
     """The relations that lose links."""
 
     @abstractmethod
-    def __call__(self, whole: LoadedView) -> LoadedView: ...
+    def __call__(self, full: GraphView) -> GraphView: ...
 
     @abstractmethod
-    def describe(self, protocol: Protocol, whole: LoadedView) -> None: ...
+    def describe(self, summary: ProtocolSummary, full: GraphView) -> None: ...
 
-    def held_out(self, whole: LoadedView, view: LoadedView, protocol: Protocol) -> Links:
+    def held_out(self, full: GraphView, view: GraphView, summary: ProtocolSummary) -> Links:
         """The target's links that training cannot see, each once."""
-        links = whole.links()
+        links = full.links()
         hidden = ~view.adjacency().contains(links.src, links.dst)
         count, total = int(hidden.sum()), len(hidden)
         if not 0 < count < total:
             raise InputError(
                 f"The {self.name} split holds out {count:,} of the {total:,} links of "
-                f"{whole.target.name!r}, which leaves no {'training' if count else 'test'} link. "
-                + self.remedy(whole)
+                f"{full.target.name!r}, which leaves no {'training' if count else 'test'} link. "
+                + self.remedy(full)
             )
-        self.describe(protocol, whole)
-        protocol.record(
+        self.describe(summary, full)
+        summary.record(
             f"That holds out {count:,} of {total:,} links ({count / total:.1%}).",
             training_links=total - count,
             held_out_links=count,
@@ -54,7 +54,7 @@ class Split(ABC):
         )
         return Links._make(column[hidden] for column in links)
 
-    def remedy(self, whole: LoadedView) -> str:
+    def remedy(self, full: GraphView) -> str:
         return "Change --test-share, or give more links."
 
 
@@ -65,38 +65,38 @@ class TimeSplit(Split):
     cut: float | None
     scale: TimeScale
 
-    def __call__(self, whole: LoadedView) -> LoadedView:
-        return cut_at(whole, self._moment(whole))
+    def __call__(self, full: GraphView) -> GraphView:
+        return cut_at(full, self._moment(full))
 
-    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
-        cut = self.scale.show(self._moment(whole))
-        uncut = [repr(name) for name, each in whole.schema.relations.items() if not each.timed]
-        uncut += [f"the table of {kind} nodes" for kind in _described_types(whole)]
-        uncut += ["the pair features"] * (PAIR_TABLE in whole.tables)
+    def describe(self, summary: ProtocolSummary, full: GraphView) -> None:
+        cut = self.scale.show(self._moment(full))
+        uncut = [repr(name) for name, each in full.schema.relations.items() if not each.timed]
+        uncut += [f"the table of {kind} nodes" for kind in _described_types(full)]
+        uncut += ["the pair features"] * (PAIR_TABLE in full.tables)
         seen = "Of the relations with times, measures saw" if uncut else "Measures saw"
-        protocol.record(
+        summary.record(
             f"{seen} only the rows before {cut}. Pairs first linked from then on are held out, and "
             "equal times are never parted.",
             cut=cut,
         )
-        protocol.record_if(
+        summary.record_if(
             bool(uncut),
             f"What has no times could not be cut, and may hold later facts: {', '.join(uncut)}.",
-            uncut=[name for name, each in whole.schema.relations.items() if not each.timed],
+            uncut=[name for name, each in full.schema.relations.items() if not each.timed],
         )
 
-    def remedy(self, whole: LoadedView) -> str:
-        births = whole.links().first
+    def remedy(self, full: GraphView) -> str:
+        births = full.links().first
         return (
             f"Links first appear from {self.scale.show(births.min())} to "
             f"{self.scale.show(births.max())}. Give a --cut inside that, or use --split random."
         )
 
-    def _moment(self, whole: LoadedView) -> float:
+    def _moment(self, full: GraphView) -> float:
         """The cut as given, or the one between two times that comes nearest to the share."""
         if self.cut is not None:
             return self.cut
-        times, counts = np.unique(whole.links(self.targets[0]).first, return_counts=True)
+        times, counts = np.unique(full.links(self.targets[0]).first, return_counts=True)
         if len(times) == 1:
             raise InputError(
                 f"Every link first appears at {self.scale.show(times[0])}, so a time split leaves "
@@ -111,20 +111,20 @@ class RandomSplit(Split):
     name = "random"
     share: float
 
-    def __call__(self, whole: LoadedView) -> LoadedView:
-        view, keys = whole, whole.nodes.keys
+    def __call__(self, full: GraphView) -> GraphView:
+        view, keys = full, full.nodes.keys
         for name in self.targets:
-            links = whole.links(name)
+            links = full.links(name)
             # A link back gives away that a link exists, but is fair evidence of its sign.
-            together = not whole.schema.relation(name).signed
+            together = not full.schema.relation(name).signed
             pairs = pair_keys(keys[links.src], keys[links.dst], together)
-            hide = lowest(uniform(pairs, whole.seed, "test"), round(self.share * len(pairs)))
+            hide = lowest(uniform(pairs, full.seed, "test"), round(self.share * len(pairs)))
             view = hold_out(view, links.src[hide], links.dst[hide], name)
         return view
 
-    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
-        together = "" if whole.target.signed else ", both directions of a pair together"
-        protocol.record(f"Links were held out at random{together}.")
+    def describe(self, summary: ProtocolSummary, full: GraphView) -> None:
+        together = "" if full.target.signed else ", both directions of a pair together"
+        summary.record(f"Links were held out at random{together}.")
 
 
 @dataclass(frozen=True)
@@ -135,12 +135,12 @@ class NewUserSplit(Split):
     share: float
     keep: int
 
-    def __call__(self, whole: LoadedView) -> LoadedView:
-        view, new = whole, self.users(whole)
-        quota = (uniform(whole.nodes.keys, whole.seed, "quota") * (self.keep + 1)).astype(int)
+    def __call__(self, full: GraphView) -> GraphView:
+        view, new = full, self.users(full)
+        quota = (uniform(full.nodes.keys, full.seed, "quota") * (self.keep + 1)).astype(int)
         for name in self.targets:
-            links = whole.links(name)
-            draws = uniform(whole.pair_keys(links.src, links.dst, name), whole.seed, "kept")
+            links = full.links(name)
+            draws = uniform(full.pair_keys(links.src, links.dst, name), full.seed, "kept")
             ends, link = np.append(links.src, links.dst), np.tile(np.arange(len(draws)), 2)
             ends, link = ends[new[ends]], link[new[ends]]
             # A link between two new users stays only if both keep it.
@@ -149,31 +149,31 @@ class NewUserSplit(Split):
             view = hold_out(view, links.src[hide], links.dst[hide], name)
         return view
 
-    def users(self, whole: LoadedView) -> Flags:
-        pool = whole.undirected(self.targets[0]).degrees > 0
-        pool &= whole.nodes.is_type(whole.schema.relation(self.targets[0]).src_type)
-        if anchors := self._anchors(whole):
-            pool &= sum(whole.undirected(name).degrees for name in anchors) > 0
-        draws = np.where(pool, uniform(whole.nodes.keys, whole.seed, "new users"), np.inf)
+    def users(self, full: GraphView) -> Flags:
+        pool = full.undirected(self.targets[0]).degrees > 0
+        pool &= full.nodes.is_type(full.schema.relation(self.targets[0]).src_type)
+        if anchors := self._anchors(full):
+            pool &= sum(full.undirected(name).degrees for name in anchors) > 0
+        draws = np.where(pool, uniform(full.nodes.keys, full.seed, "new users"), np.inf)
         return lowest(draws, round(self.share * pool.sum()))
 
-    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
-        count = int(self.users(whole).sum())
-        anchored = " with an anchor" if self._anchors(whole) else ""
+    def describe(self, summary: ProtocolSummary, full: GraphView) -> None:
+        count = int(self.users(full).sum())
+        anchored = " with an anchor" if self._anchors(full) else ""
         kept = f"kept from 0 to {self.keep} of its links" if self.keep else "lost all its links"
         bands = "it kept" if self.keep else "it had before"
-        protocol.record(
+        summary.record(
             f"{count:,} users{anchored} were made to look new: each {kept}, and only they are "
             f"ranked for. Results by degree count the links that {bands}.",
             new_users=count,
             keep_links=self.keep,
         )
 
-    def _anchors(self, whole: LoadedView) -> list[str]:
-        users = whole.schema.relation(self.targets[0]).src_type
+    def _anchors(self, full: GraphView) -> list[str]:
+        users = full.schema.relation(self.targets[0]).src_type
         return [
             name
-            for name, each in whole.schema.relations.items()
+            for name, each in full.schema.relations.items()
             if each.anchor and users in (each.src_type, each.dst_type)
         ]
 
@@ -184,39 +184,39 @@ class GivenLinks(Split):
 
     name = "given"
 
-    def __call__(self, whole: LoadedView) -> LoadedView:
-        if not any(map(whole.schema.restating, whole.schema.relations)):
-            return whole
-        target = whole.target
-        src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, whole.tables[TEST])
-        new = ~whole.adjacency().contains(src, dst)
-        return hold_out(whole, src[new], dst[new])
+    def __call__(self, full: GraphView) -> GraphView:
+        if not any(map(full.schema.restating, full.schema.relations)):
+            return full
+        target = full.target
+        src, dst = full.nodes.find_pairs(target.src_type, target.dst_type, full.tables[TEST])
+        new = ~full.adjacency().contains(src, dst)
+        return hold_out(full, src[new], dst[new])
 
-    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
-        protocol.record("The links to find were given, and measures saw the whole graph.")
+    def describe(self, summary: ProtocolSummary, full: GraphView) -> None:
+        summary.record("The links to find were given, and measures saw the whole graph.")
 
-    def held_out(self, whole: LoadedView, view: LoadedView, protocol: Protocol) -> Links:
-        table, target = whole.tables[TEST], whole.target
+    def held_out(self, full: GraphView, view: GraphView, summary: ProtocolSummary) -> Links:
+        table, target = full.tables[TEST], full.target
         if not len(table):
             raise InputError("--test has no rows. Check the step that writes it.")
         distinct = table.group_by(["src", "dst"]).aggregate([])
-        src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, distinct)
+        src, dst = full.nodes.find_pairs(target.src_type, target.dst_type, distinct)
         # Unknown ids share one number, so their pairs would pass for repeats.
-        with_unknown = np.flatnonzero(np.maximum(src, dst) >= whole.nodes.count)
-        once = np.union1d(first_of_each(whole, src, dst), with_unknown)
+        with_unknown = np.flatnonzero(np.maximum(src, dst) >= full.nodes.count)
+        once = np.union1d(first_of_each(full, src, dst), with_unknown)
         src, dst = src[once], dst[once]
-        new = (src != dst) & ~whole.adjacency().contains(src, dst)
+        new = (src != dst) & ~full.adjacency().contains(src, dst)
         if not new.any():
             raise InputError(
                 f"None of the {len(table):,} rows of --test is a new link, which leaves no test "
                 "link. The graph must not have them already: take them out of --edges."
             )
-        self.describe(protocol, whole)
+        self.describe(summary, full)
         known = int((~new).sum())
-        protocol.record_if(
+        summary.record_if(
             known > 0,
             f"{known:,} of them are left out, as self-loops or links that the graph has already.",
-            training_links=len(whole.links().src),
+            training_links=len(full.links().src),
             held_out_links=int(new.sum()),
             known_test_links=known,
         )
@@ -230,43 +230,43 @@ class GivenPairs(Split):
 
     name = "given"
 
-    def __call__(self, whole: LoadedView) -> LoadedView:
-        src, dst, labels = self._pairs(whole)
-        telling = labels | whole.target.signed
-        return hold_out(whole, src[telling], dst[telling])
+    def __call__(self, full: GraphView) -> GraphView:
+        src, dst, labels = self._pairs(full)
+        telling = labels | full.target.signed
+        return hold_out(full, src[telling], dst[telling])
 
-    def positives(self, whole: LoadedView) -> Adjacency:
+    def positives(self, full: GraphView) -> Adjacency:
         """The links to tell from other pairs, or by their signs, which are their weights."""
-        src, dst, labels = self._pairs(whole)
-        telling = labels | whole.target.signed
-        return signed_links(whole, src[telling], dst[telling], np.where(labels[telling], 1.0, -1.0))
+        src, dst, labels = self._pairs(full)
+        telling = labels | full.target.signed
+        return signed_links(full, src[telling], dst[telling], np.where(labels[telling], 1.0, -1.0))
 
-    def describe(self, protocol: Protocol, whole: LoadedView) -> None:
-        src, dst, labels = self._pairs(whole)
-        linked = whole.adjacency().contains(src, dst)
-        hidden = int((linked & (labels | whole.target.signed)).sum())
+    def describe(self, summary: ProtocolSummary, full: GraphView) -> None:
+        src, dst, labels = self._pairs(full)
+        linked = full.adjacency().contains(src, dst)
+        hidden = int((linked & (labels | full.target.signed)).sum())
         contrary = int(linked.sum()) - hidden
         sentence = "The test pairs and their labels were given."
         if hidden:
             sentence += (
                 f" {hidden:,} of them were links of the graph, and were hidden from the measures."
             )
-        protocol.record(sentence, known_test_links=hidden)
+        summary.record(sentence, known_test_links=hidden)
         if contrary:
-            protocol.record(f"{contrary:,} pairs labelled 0 are links of the graph.")
+            summary.record(f"{contrary:,} pairs labelled 0 are links of the graph.")
 
-    def _pairs(self, whole: LoadedView) -> tuple[Indices, Indices, Flags]:
-        table, target = whole.tables[TEST], whole.target
-        src, dst = whole.nodes.find_pairs(target.src_type, target.dst_type, table)
+    def _pairs(self, full: GraphView) -> tuple[Indices, Indices, Flags]:
+        table, target = full.tables[TEST], full.target
+        src, dst = full.nodes.find_pairs(target.src_type, target.dst_type, table)
         return src, dst, np.asarray(table["label"], dtype=bool)
 
 
-def signed_links(view: LoadedView, src: Indices, dst: Indices, signs: Floats) -> Adjacency:
+def signed_links(view: GraphView, src: Indices, dst: Indices, signs: Floats) -> Adjacency:
     links = Adjacency.from_pairs(view.size, src, dst, signs)
     return links._replace(weights=np.sign(links.weights))
 
 
-def _described_types(view: LoadedView) -> list[str]:
+def _described_types(view: GraphView) -> list[str]:
     """The node types whose tables have more than ids."""
     tables = {kind: view.tables.get(f"nodes:{kind}") for kind in view.schema.types}
     return [kind for kind, table in tables.items() if table is not None and table.num_columns > 1]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.compiled import Indices, kernel
 from lp_spark.graph.coding import TEXT, encode, in_key_order, integers_if_spelt_so
-from lp_spark.graph.hashing import pair_keys
 from lp_spark.graph.nodes import Nodes
 from lp_spark.graph.rows import Columns, Unsorted
 from lp_spark.graph.schema import Schema, Step
+from lp_spark.kernels.compiled import Indices, kernel
+from lp_spark.kernels.hashing import pair_keys
 
 
 class Coded(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lp_spark.compiled import Indices, Keys, Offsets, kernel, prefetch, whole
-from lp_spark.graph.arrays import distinct
-from lp_spark.graph.hashing import id_keys
+from lp_spark.kernels.arrays import distinct
+from lp_spark.kernels.compiled import Indices, Keys, Offsets, int64, kernel, prefetch
+from lp_spark.kernels.hashing import id_keys
 
 TEXT = pa.large_string()
 # Integers that span at most this many per row are coded through an array.
@@ -91,14 +91,14 @@ def _search(ordered: Keys, keys: Keys) -> Indices:
     shift = np.uint64(0)
     while (high - low) >> shift >= np.uint64(2 * len(ordered)):
         shift += np.uint64(1)
-    starts = np.full(whole((high - low) >> shift) + 1, len(ordered) - 1, np.int32)
+    starts = np.full(int64((high - low) >> shift) + 1, len(ordered) - 1, np.int32)
     for at in range(len(ordered) - 1, -1, -1):
         starts[(ordered[at] - low) >> shift] = at
     found, last = np.empty(len(keys), np.int32), len(keys) - 1
     for row, key in enumerate(keys):
-        prefetch(starts, whole((keys[min(row + 2 * LOOKAHEAD, last)] - low) >> shift))
+        prefetch(starts, int64((keys[min(row + 2 * LOOKAHEAD, last)] - low) >> shift))
         upcoming = min(max(keys[min(row + LOOKAHEAD, last)], low), high)
-        prefetch(ordered, whole(starts[(upcoming - low) >> shift]))
+        prefetch(ordered, int64(starts[(upcoming - low) >> shift]))
         within = min(max(key, low), high)
         at = starts[(within - low) >> shift]
         while ordered[at] < within:

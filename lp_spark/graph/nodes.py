@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.compiled import Flags, Indices, Keys
 from lp_spark.graph.coding import TEXT, positions
-from lp_spark.graph.hashing import id_keys
+from lp_spark.kernels.compiled import Flags, Indices, Keys
+from lp_spark.kernels.hashing import id_keys
 
 
 def shard_of(keys: Keys, shards: int) -> Indices:

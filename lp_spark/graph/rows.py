@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lp_spark.compiled import Flags, Floats, Indices, Offsets, kernel
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.arrays import allocate, compress, concatenate, offsets
 from lp_spark.graph.schema import Step
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import allocate, compress, concatenate, offsets
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, kernel
 
 Columns = Mapping[str, NDArray[Any]]
 

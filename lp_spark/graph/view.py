@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.compiled import Flags, Floats, Indices, Keys, Offsets
 from lp_spark.errors import InputError
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.hashing import pair_keys
 from lp_spark.graph.nodes import Nodes
 from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import RelationSchema, Schema, Step
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Keys, Offsets
+from lp_spark.kernels.hashing import pair_keys
+from lp_spark.kernels.masks import Mask
 
 Value = TypeVar("Value")
 
@@ -36,7 +37,7 @@ class Links(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LoadedView:
+class GraphView:
     """Every matrix is `size` × `size`, over all nodes. `relation=None` is the target."""
 
     schema: Schema
@@ -114,6 +115,16 @@ class LoadedView:
                 present |= self.nodes.is_type(node_type)
         return present
 
+    def mask(self, allowed: Flags | None = None) -> Mask:
+        """Every new pair of the target's types, or those that end in an `allowed` node."""
+
+        def build() -> Mask:
+            of_type, known = self.nodes.is_type(self.target.dst_type), self.adjacency().unweighted()
+            return Mask(of_type, known, Adjacency.empty(self.size), np.zeros(self.size, np.int32))
+
+        mask = self.remember(Mask, build)
+        return mask if allowed is None else mask._replace(allowed=mask.allowed & allowed)
+
     def latest(self, relation: str | None = None) -> float:
         """The time that ages are counted from."""
         described = self.schema.relation(relation)
@@ -132,7 +143,7 @@ class LoadedView:
         row[listed] = np.arange(len(listed))
         return table[column].combine_chunks().take(pa.array(row, mask=row < 0))
 
-    def before(self, time: float) -> "LoadedView":
+    def before(self, time: float) -> "GraphView":
         """Only the rows earlier than `time`, in every relation that has times."""
         stored = {
             step: rows.where(rows.columns["time"] < time) if "time" in rows.columns else rows
@@ -140,7 +151,7 @@ class LoadedView:
         }
         return replace(self._changing(now=None), stored=stored)
 
-    def without(self, src: Indices, dst: Indices, relation: str | None = None) -> "LoadedView":
+    def without(self, src: Indices, dst: Indices, relation: str | None = None) -> "GraphView":
         """Without these links, and all their rows."""
         described = self.schema.relation(relation)
         stored = dict(self.stored)
@@ -154,7 +165,7 @@ class LoadedView:
 
     def with_links(
         self, src: Indices, dst: Indices, weights: Floats, relation: str | None = None
-    ) -> "LoadedView":
+    ) -> "GraphView":
         """With predicted links added to `adjacency`. Having no history, they are not in `links`."""
         added = dict(self.added)
         for reverse, ends in ((False, (src, dst)), (True, (dst, src))):
@@ -165,11 +176,11 @@ class LoadedView:
             added[step] = added[step].union(more) if step in added else more
         return replace(self, added=added)
 
-    def recent(self, half_life: float | None) -> "LoadedView":
+    def recent(self, half_life: float | None) -> "GraphView":
         """With rows weighted by recency, in every relation that has times."""
         return self._changing(half_life=half_life)
 
-    def targeting(self, relation: str) -> "LoadedView":
+    def targeting(self, relation: str) -> "GraphView":
         return replace(self, schema=self.schema.targeting(relation))
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -192,6 +203,6 @@ class LoadedView:
         links = self.stored[step].weighted(half_life, now)
         return links.union(self.added[step]) if step in self.added else links
 
-    def _changing(self, **changes: Any) -> "LoadedView":
+    def _changing(self, **changes: Any) -> "GraphView":
         relations = {name: replace(each, **changes) for name, each in self.schema.relations.items()}
         return replace(self, schema=replace(self.schema, relations=relations))

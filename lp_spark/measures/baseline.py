@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from lp_spark.engine.measure import Measure
-from lp_spark.engine.scorers.ordered import STEPS_PER_SOURCE, Product, Ring, popularity
-from lp_spark.graph.census import Census
-from lp_spark.graph.hashing import uniform
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.hashing import uniform
+from lp_spark.measures.base import Measure
+from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE, Product, Ring, popularity
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,12 @@ class Random(Measure):
 
     kind: ClassVar[str] = "random"
 
-    def scorer(self, view: LoadedView) -> Ring:
+    def scorer(self, view: GraphView) -> Ring:
         draws = uniform(view.nodes.keys, view.seed, "random")
         return Ring(view, draws, draws)
 
-    def most_work(self, schema: Schema, census: Census) -> float:
-        return STEPS_PER_SOURCE * census.node_count
+    def most_work(self, schema: Schema, statistics: GraphStatistics) -> float:
+        return STEPS_PER_SOURCE * statistics.node_count
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Popular(Measure):
 
     kind: ClassVar[str] = "popular"
 
-    def scorer(self, view: LoadedView) -> Product:
+    def scorer(self, view: GraphView) -> Product:
         return popularity(view)
 
-    def most_work(self, schema: Schema, census: Census) -> float:
-        return STEPS_PER_SOURCE * census.node_count
+    def most_work(self, schema: Schema, statistics: GraphStatistics) -> float:
+        return STEPS_PER_SOURCE * statistics.node_count

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lp_spark.compiled import Floats
-from lp_spark.engine.measure import Fitted, Measure
-from lp_spark.engine.scorers.vectors import NodeVectors
 from lp_spark.errors import InputError
-from lp_spark.graph.census import Census
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.compiled import Floats
+from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.parameters import require_choice, require_count, require_range
+from lp_spark.measures.scorers.vectors import NodeVectors
 from lp_spark.measures.vector_limits import check_vectors_fit
 
 if TYPE_CHECKING:
-    from lp_spark.measures.solvers.decomposition import Decomposition
+    from lp_spark.kernels.solvers.decomposition import Decomposition
 
 DEFAULT_RANK, _MOST_RANK = 32, 2_048
 _MOST_DOUBLE_ENTRIES = 2_000_000  # larger factors travel to the tasks in single precision
@@ -43,7 +43,7 @@ class FactorMeasure(Measure):
         require_count(self.kind, "rank", self.rank, _MOST_RANK)
 
     @abstractmethod
-    def factors(self, view: LoadedView) -> Factors: ...
+    def factors(self, view: GraphView) -> Factors: ...
 
     def node_vectors(self, factors: Factors, bipartite: bool) -> Floats:
         """Each direction, scaled by the root of its weight. A directed graph has two sets."""
@@ -53,12 +53,12 @@ class FactorMeasure(Measure):
         sides = factors.left * root, factors.right * root
         return sides[0] + sides[1] if bipartite else np.hstack(sides)
 
-    def check(self, schema: Schema, census: Census | None) -> None:
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         # The solver's basis holds twice the rank. The rest is its result, and the copy to send.
         width = self.rank * (4 if schema.target.symmetric else 6)
-        check_vectors_fit(self, census, width, "Lower its rank, or keep fewer rows (--where).")
+        check_vectors_fit(self, statistics, width, "Lower its rank, or keep fewer rows (--where).")
 
-    def fit(self, view: LoadedView) -> Fitted:
+    def fit(self, view: GraphView) -> Fitted:
         factors = self.factors(view)
         precision = np.float64 if factors.left.size <= _MOST_DOUBLE_ENTRIES else np.float32
         left = factors.left.astype(precision, copy=False)
@@ -68,8 +68,8 @@ class FactorMeasure(Measure):
         vectors = NodeVectors(left, factors.core, right, view.undirected().components())
         return Fitted(vectors.scorer, factors.notes, factors.details)
 
-    def decompose(self, view: LoadedView) -> "Decomposition":
-        from lp_spark.measures.solvers.decomposition import decompose  # scipy is slow to import
+    def decompose(self, view: GraphView) -> "Decomposition":
+        from lp_spark.kernels.solvers.decomposition import decompose  # scipy is slow to import
 
         links, symmetric = view.adjacency(), view.target.symmetric
         key = ("decomposition", self.rank)
@@ -100,7 +100,7 @@ class LowRank(FactorMeasure):
         super().__post_init__()
         require_choice(self.kind, "score", self.score, _LOW_RANK_SCORES)
 
-    def factors(self, view: LoadedView) -> Factors:
+    def factors(self, view: GraphView) -> Factors:
         left, values, right, _ = spectrum = self.decompose(view)
         core = np.diag(values)
         if self.score != "entry" and len(values):
@@ -134,8 +134,8 @@ class TriFactorization(FactorMeasure):
         require_range(self.kind, "beta", self.beta, 0, 1e12)
         require_count(self.kind, "rounds", self.rounds, 10_000)
 
-    def factors(self, view: LoadedView) -> Factors:
-        from lp_spark.measures.solvers.tri_factors import starting_point, tri_factorize
+    def factors(self, view: GraphView) -> Factors:
+        from lp_spark.kernels.solvers.tri_factors import starting_point, tri_factorize
 
         spectrum = self.decompose(view)
         if len(spectrum.values) == 0:

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from lp_spark.compiled import Floats
-from lp_spark.engine.measure import Fitted, Measure
-from lp_spark.graph.census import Census
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import LoadedView
-from lp_spark.measures.laplacian_scorer import Formula, LaplacianScorer
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.compiled import Floats
+from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.parameters import require_range
+from lp_spark.measures.scorers.laplacian import Formula, LaplacianScorer
 from lp_spark.measures.vector_limits import check_vectors_fit, require_undirected
 
 if TYPE_CHECKING:
-    from lp_spark.measures.solvers.inverse import Inverse, Places, Sample
+    from lp_spark.kernels.solvers.inverse import ExactEntries, Inverse, Places
 
 _NARROWEST, _WIDEST = 128, 1024
 _MOST_WIDENED_ENTRIES = 1 << 27
@@ -40,12 +40,12 @@ class LaplacianMeasure(Measure):
     @abstractmethod
     def formula(self, places: "Places") -> Formula: ...
 
-    def check(self, schema: Schema, census: Census | None) -> None:
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         require_undirected(self, schema, instead="rwr or katz")
-        check_vectors_fit(self, census, _NARROWEST, "Use rwr, or keep fewer rows (--where).")
+        check_vectors_fit(self, statistics, _NARROWEST, "Use rwr, or keep fewer rows (--where).")
 
-    def fit(self, view: LoadedView) -> Fitted:
-        from lp_spark.measures.solvers.inverse import Inverter  # scipy is slow to import
+    def fit(self, view: GraphView) -> Fitted:
+        from lp_spark.kernels.solvers.inverse import Inverter  # scipy is slow to import
 
         inverter = view.remember("inverter", lambda: Inverter(view.undirected(), view.seed))
         width = _NARROWEST
@@ -73,7 +73,7 @@ class LaplacianMeasure(Measure):
             note += " That is above its tolerance, but a wider sketch would be too large."
         return note
 
-    def _median_error(self, inverse: "Inverse", places: "Places", sample: "Sample") -> float:
+    def _median_error(self, inverse: "Inverse", places: "Places", sample: "ExactEntries") -> float:
         start = inverse.components.start[sample.places]
         rows, columns = np.nonzero((start[:, None] == start) & ~np.eye(len(start), dtype=bool))
         src, dst, own = sample.places[rows], sample.places[columns], places.own.copy()

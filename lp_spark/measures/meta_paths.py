@@ -5,17 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from lp_spark.compiled import Floats
-from lp_spark.engine.measure import Fitted, Measure
-from lp_spark.engine.scorers.chains.scorer import Chain
-from lp_spark.engine.scorers.chains.shortening import Part, shortened
-from lp_spark.engine.scorers.multiplying import Divide, Divisor, Leg, return_counts
 from lp_spark.errors import InputError
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.census import Census
 from lp_spark.graph.schema import Path, Schema
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.compiled import Floats
+from lp_spark.kernels.step import Divide, Divisor, Leg, return_counts
+from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.parameters import require_choice
+from lp_spark.measures.scorers.chain import Chain
+from lp_spark.measures.scorers.shortening import Part, shortened
 
 _MOST_DIGITS = 280
 
@@ -36,7 +36,7 @@ class MetaPath(Measure):
         object.__setattr__(self, "normalize", self.normalize or "none")
         require_choice(self.kind, "normalize", self.normalize, ["none", "pathsim", "walk", "idf"])
 
-    def check(self, schema: Schema, census: Census | None) -> None:
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         path = schema.parse(str(self.path))
         if self.normalize == "pathsim" and (len(path) % 2 or path != schema.backwards(path)):
             raise InputError(
@@ -49,13 +49,13 @@ class MetaPath(Measure):
         """Only a longer path has products to multiply out."""
         return self.path.count("/") > 1
 
-    def scorer(self, view: LoadedView) -> Chain:
+    def scorer(self, view: GraphView) -> Chain:
         return self._plan(view)(view)
 
-    def fit(self, view: LoadedView) -> Fitted:
+    def fit(self, view: GraphView) -> Fitted:
         return Fitted(self._plan(view))
 
-    def _plan(self, view: LoadedView) -> "_Plan":
+    def _plan(self, view: GraphView) -> "_Plan":
         path = view.schema.parse(self.path)
         if self.normalize != "walk":
             self._require_in_range(view, path)
@@ -69,7 +69,7 @@ class MetaPath(Measure):
             divisor = Divisor(Divide.SUM.value, counts / 2, counts / 2)
         return _Plan(self, view.max_degree, shortened(view, parts, weighting), divisor)
 
-    def _require_in_range(self, view: LoadedView, path: Path) -> None:
+    def _require_in_range(self, view: GraphView, path: Path) -> None:
         """Weights multiply along a path, and a long one can leave the range of a double."""
         lowest = highest = 0.0
         for step in path:
@@ -83,7 +83,7 @@ class MetaPath(Measure):
                 "toward 1, or set normalize=walk."
             )
 
-    def _scale(self, view: LoadedView, path: Path, at: int) -> Floats:
+    def _scale(self, view: GraphView, path: Path, at: int) -> Floats:
         """The weight of the nodes that step `at` leaves from."""
         leaving, scale = view.adjacency(*path[at]), np.ones(view.size)
         if self.normalize == "walk":
@@ -104,7 +104,7 @@ class _Plan:
     parts: list[Part]
     divisor: Divisor
 
-    def __call__(self, view: LoadedView) -> Chain:
+    def __call__(self, view: GraphView) -> Chain:
         if view.max_degree != self.max_degree:  # a forecast tries other limits
             return self.measure.scorer(view)
         legs = [part.leg(view) for part in self.parts]

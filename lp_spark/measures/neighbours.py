@@ -5,17 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from lp_spark.compiled import Floats
-from lp_spark.engine.measure import Measure
-from lp_spark.engine.scorers.chains.scorer import UNDIVIDED, Chain
-from lp_spark.engine.scorers.multiplying import Divide, Divisor, Leg
-from lp_spark.engine.scorers.ordered import STEPS_PER_SOURCE, Product
 from lp_spark.errors import InputError
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.census import Census
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.compiled import Floats
+from lp_spark.kernels.step import Divide, Divisor, Leg
+from lp_spark.measures.base import Measure
 from lp_spark.measures.parameters import require_choice
+from lp_spark.measures.scorers.chain import UNDIVIDED, Chain
+from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE, Product
 
 # For each direction: whether the links of u, and of v, to the middle node are followed backwards.
 _REVERSED = {"out": (False, False), "in": (True, True), "path": (False, True)}
@@ -28,14 +28,14 @@ class _Directional(Measure):
     def __post_init__(self) -> None:
         require_choice(self.kind, "direction", self.direction, ["both", *_REVERSED])
 
-    def check(self, schema: Schema, census: Census | None) -> None:
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         if self.direction != "both" and not schema.target.directed:
             raise InputError(
                 f"{self} needs directed links between nodes of one type. "
                 "Add --directed, or leave the direction out."
             )
 
-    def _links(self, view: LoadedView, end: int, inward: bool = False) -> Adjacency:
+    def _links(self, view: GraphView, end: int, inward: bool = False) -> Adjacency:
         """From u (end 0) or v (end 1) to the middle nodes; or `inward`, from those to it."""
         if self.direction == "both":
             return view.undirected()
@@ -49,18 +49,18 @@ class SharedNeighbors(_Directional):
     def weight(self, degree: Floats) -> Floats:
         return np.ones_like(degree)
 
-    def scorer(self, view: LoadedView) -> Chain:
+    def scorer(self, view: GraphView) -> Chain:
         return self._chain(
             view, self._links(view, 0), self._links(view, 1, True), self._links(view, 1)
         )
 
-    def most_work(self, schema: Schema, census: Census) -> float | None:
-        squares = census.relations[schema.target.name].squared_degrees
+    def most_work(self, schema: Schema, statistics: GraphStatistics) -> float | None:
+        squares = statistics.relations[schema.target.name].squared_degrees
         return None if schema.target.bipartite else squares * (2 if schema.target.directed else 1)
 
     def _chain(
         self,
-        view: LoadedView,
+        view: GraphView,
         first: Adjacency,
         last: Adjacency,
         last_reversed: Adjacency,
@@ -109,7 +109,7 @@ class Jaccard(SharedNeighbors):
 
     kind: ClassVar[str] = "jaccard"
 
-    def scorer(self, view: LoadedView) -> Chain:
+    def scorer(self, view: GraphView) -> Chain:
         of_src, of_dst = self._links(view, 0).unweighted(), self._links(view, 1).unweighted()
         kind = Divide.PRODUCT if view.target.bipartite else Divide.UNION
         divisor = Divisor(kind.value, of_src.strengths, of_dst.strengths)
@@ -125,8 +125,8 @@ class PreferentialAttachment(_Directional):
 
     kind: ClassVar[str] = "preferential_attachment"
 
-    def scorer(self, view: LoadedView) -> Product:
+    def scorer(self, view: GraphView) -> Product:
         return Product(view, self._links(view, 0).strengths, self._links(view, 1).strengths)
 
-    def most_work(self, schema: Schema, census: Census) -> float:
-        return STEPS_PER_SOURCE * census.node_count
+    def most_work(self, schema: Schema, statistics: GraphStatistics) -> float:
+        return STEPS_PER_SOURCE * statistics.node_count

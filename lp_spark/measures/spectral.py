@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Flags, Floats
 from lp_spark.errors import InputError
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.census import Census
-from lp_spark.graph.hashing import uniform
-from lp_spark.graph.products import multiply
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import Links, LoadedView
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView, Links
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.compiled import Flags, Floats
+from lp_spark.kernels.hashing import uniform
+from lp_spark.kernels.products import multiply
+from lp_spark.kernels.solvers.curves import CURVES, fit_curve
 from lp_spark.measures.factors import DEFAULT_RANK, FactorMeasure, Factors
 from lp_spark.measures.parameters import require_choice
-from lp_spark.measures.solvers.curves import CURVES, fit_curve
 from lp_spark.measures.vector_limits import require_undirected
 
 _NEWER_SHARE = 0.25
@@ -45,16 +45,16 @@ class Spectral(FactorMeasure):
         super().__post_init__()
         require_choice(self.kind, "curve", self.curve, ("best", *CURVES))
 
-    def check(self, schema: Schema, census: Census | None) -> None:
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         require_undirected(self, schema, instead="low_rank or tri_factorization")
         if schema.target.bipartite and self.curve not in ("best", "odd"):
             raise InputError(
                 f"Only walks of odd length join two types, so the {self.curve} curve does not "
                 'suit a bipartite graph. Use spectral(curve="odd").'
             )
-        super().check(schema, census)
+        super().check(schema, statistics)
 
-    def factors(self, view: LoadedView) -> Factors:
+    def factors(self, view: GraphView) -> Factors:
         older, observed = self._growth(view)
         left, values, right, _ = spectrum = self.decompose(view)
         suitable = ("odd",) if view.target.bipartite else CURVES
@@ -67,18 +67,20 @@ class Spectral(FactorMeasure):
         notes = (f"{self.column} fitted the {curve.name} curve.", *self.accuracy(spectrum))
         return Factors(left, np.diag(curve(values)), right, notes, {"spectrum": fit})
 
-    def _growth(self, view: LoadedView) -> tuple[Floats, Floats]:
+    def _growth(self, view: GraphView) -> tuple[Floats, Floats]:
         """The eigenvalues of the older links A, and uᵀBu of the newer links B for each."""
         links = view.links()
         newer = _newer(view, links)
-        src, dst, whole = links.src[newer], links.dst[newer], view.adjacency()
+        src, dst, adjacency = links.src[newer], links.dst[newer], view.adjacency()
         left, values, right, _ = self.decompose(view.without(src, dst))
-        added = Adjacency.from_pairs(view.size, src, dst, whole.values[whole.positions(src, dst)])
+        added = Adjacency.from_pairs(
+            view.size, src, dst, adjacency.values[adjacency.positions(src, dst)]
+        )
         growth = np.einsum("ij,ij->j", left, multiply(added, right))
         return values, growth * (2 if view.target.symmetric else 1)
 
 
-def _newer(view: LoadedView, links: Links) -> Flags:
+def _newer(view: GraphView, links: Links) -> Flags:
     """Equal times stay on one side of the cut."""
     times = links.first
     if len(times) == 0 or not times.min() < times.max():

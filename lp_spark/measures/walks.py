@@ -5,15 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from lp_spark.engine.measure import Fitted, Measure
-from lp_spark.engine.scorers.distance import Distance
-from lp_spark.engine.scorers.walks.fitting import fit_walk
-from lp_spark.engine.scorers.walks.scorer import Accuracy
 from lp_spark.errors import InputError
-from lp_spark.graph.adjacency import Adjacency
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.parameters import require_choice, require_range
+from lp_spark.measures.scorers.distance import Distance
+from lp_spark.measures.scorers.walk import Accuracy
+from lp_spark.measures.scorers.walk_fitting import fit_walk
 
 # Close enough to find about 0.98 of the top 10 on graphs with hubs and many near ties.
 KATZ_ACCURACY = Accuracy(tolerance=0.004, noise=0.0015, pair_error=0.035)
@@ -44,7 +44,7 @@ class Katz(Measure):
         _require_tolerance(self.kind, self.tolerance)
         require_choice(self.kind, "bound", self.bound, ("singular_value", "eigenvalue"))
 
-    def fit(self, view: LoadedView) -> Fitted:
+    def fit(self, view: GraphView) -> Fitted:
         links, directed = view.walkable(), view.target.directed
         precision = _radius_precision(links, self.beta)
         is_singular = directed and not self.beta and self.bound == "singular_value"
@@ -75,7 +75,7 @@ class RWR(Measure):
         require_range(self.kind, "restart", self.restart, 1 - MOST_GROWTH - 1e-12, MOST_GROWTH)
         _require_tolerance(self.kind, self.tolerance)
 
-    def fit(self, view: LoadedView) -> Fitted:
+    def fit(self, view: GraphView) -> Fitted:
         strengths = view.walkable().strengths
         scale = (1 - self.restart) / np.where(strengths > 0, strengths, 1)
         usual = replace(RWR_ACCURACY, small_score=SMALL_SHARE / max(int(view.present.sum()), 1))
@@ -88,7 +88,7 @@ class ShortestPath(Measure):
 
     kind: ClassVar[str] = "shortest_path"
 
-    def scorer(self, view: LoadedView) -> Distance:
+    def scorer(self, view: GraphView) -> Distance:
         return Distance(view)
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
@@ -102,11 +102,11 @@ def _radius_precision(links: Adjacency, beta: float | None) -> float:
     return 1e-4 if beta else 2e-3
 
 
-def spectral_radius(view: LoadedView, precision: float) -> float:
+def spectral_radius(view: GraphView, precision: float) -> float:
     return _radius(view.walkable(), view.target.directed, precision)
 
 
-def largest_singular_value(view: LoadedView, precision: float) -> float:
+def largest_singular_value(view: GraphView, precision: float) -> float:
     """It is the largest eigenvalue of [[0, A], [Aᵀ, 0]]."""
     from scipy.sparse import bmat
 

@@ -1,32 +1,29 @@
 """Noise reduction around any other measure (Liben-Nowell and Kleinberg 2007)."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.compiled import Floats, Indices
-from lp_spark.engine.measure import Fitted, Measure
-from lp_spark.engine.scorers.base import Scorer
-from lp_spark.engine.scorers.chains.scorer import Chain
-from lp_spark.engine.scorers.masks import Mask
-from lp_spark.engine.scorers.multiplying import Leg
-from lp_spark.engine.scorers.rows import ScoreRows
-from lp_spark.engine.scorers.selection import level
 from lp_spark.errors import InputError
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.arrays import distinct
-from lp_spark.graph.census import Census
-from lp_spark.graph.hashing import uniform
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import distinct
+from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.hashing import uniform
+from lp_spark.kernels.masks import Mask
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.kernels.step import Leg
+from lp_spark.kernels.top_k import rounded
+from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.neighbours import AdamicAdar
 from lp_spark.measures.parameters import require_count, require_range
-from lp_spark.measures.spelling import as_measure
-
-if TYPE_CHECKING:
-    from lp_spark.engine.join import Engine
+from lp_spark.measures.parser import as_measure
+from lp_spark.measures.scorers.base import Scorer
+from lp_spark.measures.scorers.chain import Chain
 
 _MOST_NEIGHBORS = 1_000
 _NEVER_POSITIVE = ("shortest_path", "hitting_time", "commute_time")
@@ -40,10 +37,10 @@ class Wrapper(Measure):
     def __post_init__(self) -> None:
         object.__setattr__(self, "of", as_measure(self.of))
 
-    def check(self, schema: Schema, census: Census | None) -> None:
-        self.of.check(schema, census)
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
+        self.of.check(schema, statistics)
 
-    def prepare(self, engine: "Engine") -> Measure:
+    def prepare(self, engine: Any) -> Measure:
         return replace(self, of=self.of.prepare(engine))
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
@@ -65,7 +62,7 @@ class UnseenBigrams(Wrapper):
         super().__post_init__()
         require_count(self.kind, "neighbors", self.neighbors, _MOST_NEIGHBORS)
 
-    def check(self, schema: Schema, census: Census | None) -> None:
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         if schema.target.bipartite:
             raise InputError(
                 "unseen_bigrams needs links within one node type, since it looks for nodes like "
@@ -73,9 +70,9 @@ class UnseenBigrams(Wrapper):
             )
         if self.weighted and self.of.kind in _NEVER_POSITIVE:
             raise InputError(f"{self.of.kind} has no positive scores to sum. Set weighted=false.")
-        super().check(schema, census)
+        super().check(schema, statistics)
 
-    def fit(self, view: LoadedView) -> Fitted:
+    def fit(self, view: GraphView) -> Fitted:
         inner = self.of.fit(view)
         return replace(inner, scorer=lambda view: _Borrowing(view, inner.scorer(view), self))
 
@@ -83,11 +80,11 @@ class UnseenBigrams(Wrapper):
 class _Borrowing(Scorer):
     """One step to the nodes most like the source, and one along their links."""
 
-    def __init__(self, view: LoadedView, inner: Scorer, measure: UnseenBigrams) -> None:
+    def __init__(self, view: GraphView, inner: Scorer, measure: UnseenBigrams) -> None:
         super().__init__(view)
         self._inner, self._measure = inner, measure
         self._links = view.adjacency().unweighted()
-        self._anyone = Mask.of(view)._replace(known=Adjacency.empty(view.size))
+        self._anyone = view.mask()._replace(known=Adjacency.empty(view.size))
         self._widest = float(
             min(np.sort(self._links.degrees)[-measure.neighbors :].sum(), view.size)
         )
@@ -139,13 +136,13 @@ class Pruned(Wrapper):
         super().__post_init__()
         require_range(self.kind, "fraction", self.fraction, 0, 0.99)
 
-    def fit(self, view: LoadedView) -> Fitted:
+    def fit(self, view: GraphView) -> Fitted:
         src, dst = view.links()[:2]
         scorer = self.of.scorer(view)
         scores = scorer.pairs(src, dst)
         if view.target.symmetric:  # a walk's score depends on the end that it starts from
             scores = (scores + scorer.pairs(dst, src)) / 2
-        strength = np.where(np.isnan(scores), -np.inf, level(scores))
+        strength = np.where(np.isnan(scores), -np.inf, rounded(scores))
         order = np.lexsort((uniform(view.pair_keys(src, dst), view.seed, "pruned"), strength))
         weakest = order[: int(self.fraction * len(order) + 1e-9)]
         dropped = src[weakest], dst[weakest]

@@ -1,6 +1,6 @@
 """Figures with bootstrap intervals.
 
-Resamples depend only on the seed and the number of cases. Two measures judged on the same cases
+Resamples depend only on the seed and the number of cases. Two measures evaluated on the same cases
 therefore meet the same resamples, in whichever task, and their difference is a paired one.
 """
 

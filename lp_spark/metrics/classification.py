@@ -27,7 +27,7 @@ class Confusion:
     false_negatives: float
     true_negatives: float
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         hit, false, missed = self.true_positives, self.false_positives, self.false_negatives
         return {
             "accuracy": (hit + self.true_negatives) / (hit + false + missed + self.true_negatives),
@@ -41,30 +41,30 @@ class LabelledScores:
     """The scores of at least one positive and one negative pair. A null score ranks last."""
 
     def __init__(self, scores: np.ndarray, labels: np.ndarray) -> None:
-        negated, level = np.unique(-nulls_last(scores), return_inverse=True)
+        negated, place = np.unique(-nulls_last(scores), return_inverse=True)
         self._levels = -negated  # the distinct scores, best first
-        self._positives, self._negatives = level[labels], level[~labels]
+        self._positives, self._negatives = place[labels], place[~labels]
 
     def estimates(self, threshold: float, seed: int) -> dict[str, Estimate]:
-        def figures(*counts: np.ndarray) -> dict[str, float]:
+        def metrics(*counts: np.ndarray) -> dict[str, float]:
             positives, negatives = self._per_level(*counts)
             return {
                 "auc": _auc(positives, negatives),
                 "average_precision": _average_precision(positives, negatives),
-                **self._confusion(positives, negatives, threshold).figures(),
+                **self._confusion(positives, negatives, threshold).metrics(),
             }
 
-        return bootstrap(figures, [len(self._positives), len(self._negatives)], seed)
+        return bootstrap(metrics, [len(self._positives), len(self._negatives)], seed)
 
     def negative_average_precision(self, seed: int) -> dict[str, Estimate]:
         """Average precision when the negatives are sought, from the lowest score up."""
 
-        def figures(*counts: np.ndarray) -> dict[str, float]:
+        def metrics(*counts: np.ndarray) -> dict[str, float]:
             positives, negatives = self._per_level(*counts)
             found = _average_precision(negatives[::-1], positives[::-1])
             return {"negative_average_precision": found}
 
-        return bootstrap(figures, [len(self._positives), len(self._negatives)], seed)
+        return bootstrap(metrics, [len(self._positives), len(self._negatives)], seed)
 
     def confusion(self, threshold: float) -> Confusion:
         return self._confusion(*self._per_level(), threshold)

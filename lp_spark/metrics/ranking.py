@@ -41,19 +41,19 @@ def nulls_last(scores: np.ndarray) -> np.ndarray:
 
 
 def rank_among(
-    scores: np.ndarray, groups: np.ndarray, rivals: np.ndarray, rival_groups: np.ndarray
+    scores: np.ndarray, groups: np.ndarray, candidates: np.ndarray, candidate_groups: np.ndarray
 ) -> Ranks:
-    """Count the rivals above and equal to each score within its group. Groups are integers."""
-    levels, level = np.unique(nulls_last(np.concatenate([scores, rivals])), return_inverse=True)
-    start = groups.astype(np.int64) * len(levels)
-    own = start + level[: len(scores)]
-    ordered = np.sort(rival_groups.astype(np.int64) * len(levels) + level[len(scores) :])
+    """Count the competitors above and equal to each score within its group. Groups are integers."""
+    values, place = np.unique(nulls_last(np.concatenate([scores, candidates])), return_inverse=True)
+    start = groups.astype(np.int64) * len(values)
+    own = start + place[: len(scores)]
+    ordered = np.sort(candidate_groups.astype(np.int64) * len(values) + place[len(scores) :])
     past_ties = np.searchsorted(ordered, own, side="right")
-    above = np.searchsorted(ordered, start + len(levels)) - past_ties
+    above = np.searchsorted(ordered, start + len(values)) - past_ties
     return Ranks(groups, above, past_ties - np.searchsorted(ordered, own))
 
 
-def list_figures(ranks: Ranks, cutoffs: Sequence[int]) -> dict[str, np.ndarray]:
+def list_metrics(ranks: Ranks, cutoffs: Sequence[int]) -> dict[str, np.ndarray]:
     """Recall, precision, hits and NDCG at each k, and the reciprocal rank: one value per list."""
     ranks = ranks[np.lexsort((ranks.above, ranks.group))]
     _, first, lists, links = np.unique(
@@ -62,16 +62,16 @@ def list_figures(ranks: Ranks, cutoffs: Sequence[int]) -> dict[str, np.ndarray]:
     best = ranks[first]
     tied_for_best = np.bincount(lists, ranks.above == best.above[lists])
 
-    figures = {}
+    metrics = {}
     for k in cutoffs:
         found = np.bincount(lists, ranks.chance_in_top(k))
-        figures[f"recall@{k}"] = found / links
-        figures[f"precision@{k}"] = found / k
-        figures[f"hits@{k}"] = 1 - _chance_of_no_hit(best, tied_for_best, k)
-        figures[f"ndcg@{k}"] = _ndcg(ranks, lists, links, k)
+        metrics[f"recall@{k}"] = found / links
+        metrics[f"precision@{k}"] = found / k
+        metrics[f"hits@{k}"] = 1 - _chance_of_no_hit(best, tied_for_best, k)
+        metrics[f"ndcg@{k}"] = _ndcg(ranks, lists, links, k)
     # Of p test links shuffled among t tied candidates, the first comes at (t + 1) / (p + 1).
-    figures["mrr"] = 1 / (best.above + (best.tied + 1) / (tied_for_best + 1))
-    return figures
+    metrics["mrr"] = 1 / (best.above + (best.tied + 1) / (tied_for_best + 1))
+    return metrics
 
 
 def _chance_of_no_hit(best: Ranks, links: np.ndarray, k: int) -> np.ndarray:
@@ -94,7 +94,7 @@ def _ndcg(ranks: Ranks, lists: np.ndarray, links: np.ndarray, k: int) -> np.ndar
     return np.bincount(lists, gain) / gain_to[np.minimum(links, k)]
 
 
-def global_figures(ranks: Ranks) -> dict[str, np.ndarray]:
+def global_metrics(ranks: Ranks) -> dict[str, np.ndarray]:
     """Per test link, its chance to be among the best n, 2n, 5n and 10n pairs of the whole graph.
 
     There are n test links, so the mean at n is both the precision and the recall.
@@ -104,7 +104,7 @@ def global_figures(ranks: Ranks) -> dict[str, np.ndarray]:
     return {"precision@n": ranks.chance_in_top(n), **deeper}
 
 
-def ogb_figures(
+def ogb_metrics(
     scores: np.ndarray, labels: np.ndarray, groups: np.ndarray, cutoffs: Sequence[int]
 ) -> dict[str, np.ndarray]:
     """The Open Graph Benchmark's figures, per positive. Positives compete with negatives only."""

@@ -43,7 +43,7 @@ def test_a_split_judges_a_model_as_if_the_test_links_had_never_been_there(spark,
 
     ranking = ["recall@10", "mrr", "factor_over_random"]
     pd.testing.assert_frame_equal(figures(split)[ranking], figures(given)[ranking])
-    assert split.results["supervised"]["recall@10"] > 2 * split.comparisons[0].protocol.chance
+    assert split.results["supervised"]["recall@10"] > 2 * split.comparisons[0].summary.chance
     assert all(title in split.to_html() for title in ("Feature importance", "Calibration"))
 
 

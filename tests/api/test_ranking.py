@@ -94,7 +94,7 @@ def test_a_node_table_limits_and_groups(spark, shards):
     with lp.Graph.from_edges(edges, nodes=nodes, shards=shards) as listed:
         assert pairs(lp.top_k(listed, within="Country")) == {("a", "c"), ("c", "a")}
         assert ("z", "a") in pairs(lp.top_k(listed, within="country", fill="popular"))
-        assert listed.engine.census.relations["link"].unlisted == 1
+        assert listed.engine.statistics.relations["link"].unlisted == 1
 
 
 def test_scored_pairs_keep_every_row_and_column(spark, graph):

@@ -45,14 +45,14 @@ def test_matches_come_with_the_known_anchors_and_go_round_exclusions(run, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("flags", "tally"),
+    ("flags", "line"),
     [
         ("", "for 2 sources; 0 sources got none"),
         ("--include-known", "for 5 sources; 0 sources got none"),
         ("--sources @s.csv", "for 1 sources; 1 sources got none"),
     ],
 )
-def test_anchored_accounts_are_not_counted_as_having_got_nothing(run, flags, tally):
+def test_anchored_accounts_are_not_counted_as_having_got_nothing(run, flags, line):
     _, summary = run(
         f"{TWO_NETWORKS} --top-k 2 {flags}",
         l_csv=LEFT,
@@ -61,7 +61,7 @@ def test_anchored_accounts_are_not_counted_as_having_got_nothing(run, flags, tal
         s_csv="id\nann\nbob\nnobody\n",
     )
 
-    assert tally in summary
+    assert line in summary
 
 
 def test_a_config_with_shared_words_needs_no_anchors(run, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from lp_spark.api.graph import Graph
 from lp_spark.cli.main import main
-from lp_spark.evaluation import entrants
+from lp_spark.evaluation import measures
 
 GRAPH = nx.powerlaw_cluster_graph(100, 4, 0.7, seed=0)
 
@@ -49,7 +49,7 @@ def test_a_misspelt_floor_is_refused_before_any_work(folder, monkeypatch, capsys
 
 
 def test_a_measure_that_was_not_named_is_left_out_where_it_does_not_apply(folder, monkeypatch):
-    monkeypatch.setattr(entrants, "USUAL", ("adamic_adar", "commute_time", "katz(beta=5)"))
+    monkeypatch.setattr(measures, "USUAL", ("adamic_adar", "commute_time", "katz(beta=5)"))
     nx.write_edgelist(GRAPH.to_directed(), folder / "edges.txt", data=False)
     written = evaluate(folder, "--edges", folder / "edges.txt", "--directed")
 

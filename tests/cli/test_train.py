@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from lp_spark.cli.main import main
-from tests.learn.networks import communities, share_within_groups
+from tests.model.networks import communities, share_within_groups
 
 
 @pytest.fixture

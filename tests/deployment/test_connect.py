@@ -63,7 +63,7 @@ with lp.Graph.from_edges(spark.read.parquet(folder)) as graph:
     assert lp.top_k(graph).count() == 2
     spark.createDataFrame([(3, 4)], "src long, dst long").write.parquet(folder, "append")
     assert lp.top_k(graph).count() == 2
-os.chdir("{ROOT}/tests/learn")
+os.chdir("{ROOT}/tests/model")
 assert lp.load_model("saved/format_2").classifier == "logistic_regression"
 """
     run(sys.executable, "-c", script, env=client_env)

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 import lp_spark as lp
 from lp_spark.engine.jobs.ranking import best_directed, best_overall
-from lp_spark.engine.scorers.masks import Mask
-from lp_spark.engine.scorers.rows import ScoreRows
-from lp_spark.graph.adjacency import Adjacency
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.score_rows import ScoreRows
 from tests.oracles import all_pairs, graphs
 from tests.views import view_of
 
@@ -40,7 +39,7 @@ def random_mask(view, seed):
     random = np.random.default_rng(seed)
     barred = random.integers(0, view.size, (2, 5)).astype(np.int32)
     groups = random.choice([0, 0, 0, 0, 1, -1], view.size).astype(np.int32)
-    mask = Mask.of(view, random.random(view.size) < 0.8)
+    mask = view.mask(random.random(view.size) < 0.8)
     return mask._replace(excluded=Adjacency.from_pairs(view.size, *barred), groups=groups)
 
 
@@ -62,7 +61,7 @@ def test_top_k(measure, graph, k, seed):
 @given(graph=graphs(), n=st.integers(1, 9))
 def test_top_n(measure, graph, n):
     view, matrix = graph
-    scorer, mask, sources = measure.scorer(view), Mask.of(view), view.nodes.of_type("node")
+    scorer, mask, sources = measure.scorer(view), view.mask(), view.nodes.of_type("node")
     once = {}
     for pair in sorted_pairs(view, matrix, scorer, mask):
         once.setdefault(frozenset(pair) if view.target.symmetric else pair, pair)
@@ -73,7 +72,7 @@ def test_top_n(measure, graph, n):
 
 def test_rounding_noise_decides_no_tie():
     view = view_of([(0, 1), (2, 3), (4, 5)])
-    mask = Mask.of(view)._replace(known=Adjacency.empty(view.size))
+    mask = view.mask()._replace(known=Adjacency.empty(view.size))
     scores = np.array([[np.nan, 0.3, 0.1 + 0.2, 0.3, 0.3001, 0.1]])
     nodes = np.arange(6, dtype=np.int32)
     best = ScoreRows.from_dense(nodes[:1], nodes, scores).best(3, mask)

@@ -9,10 +9,10 @@ import pytest
 
 from lp_spark.errors import InputError
 from lp_spark.evaluation.comparison import Comparison
-from lp_spark.evaluation.protocol import Protocol
 from lp_spark.evaluation.report.wording import verdict
 from lp_spark.evaluation.result import Evaluation
 from lp_spark.evaluation.scorecard import Scorecard
+from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.metrics.classification import LabelledScores
 from lp_spark.metrics.ranking import rank_among
 
@@ -33,7 +33,9 @@ def scorecard(name, skill, noise_seed=0):
 
 
 def compared(*cards, target="friend"):
-    return Comparison(target, Protocol("recall@10", 10 / LENGTH, words=[target]), list(cards))
+    return Comparison(
+        target, ProtocolSummary("recall@10", 10 / LENGTH, words=[target]), list(cards)
+    )
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from lp_spark.errors import InputError
-from lp_spark.evaluation.protocol import Protocol
 from lp_spark.evaluation.splits import NewUserSplit, RandomSplit, TimeSplit
+from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.io import TimeScale
 from tests.views import typed_view, view_of
 
@@ -12,9 +12,9 @@ LINK, YEARS = ("link",), TimeScale("years")
 EDGES = np.array(nx.gnm_random_graph(60, 200, seed=0).edges)
 
 
-def held_out(whole, split):
-    protocol, view = Protocol(), split(whole)
-    return view, split.held_out(whole, view, protocol), protocol.facts
+def held_out(full, split):
+    summary, view = ProtocolSummary(), split(full)
+    return view, split.held_out(full, view, summary), summary.facts
 
 
 def dated(years, edges=EDGES):
@@ -23,8 +23,8 @@ def dated(years, edges=EDGES):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_both_directions_of_a_link_are_held_out_together(directed):
-    whole = view_of(np.vstack([EDGES, EDGES[:, ::-1]]), directed=directed)
-    view, held, facts = held_out(whole, RandomSplit(LINK, 0.2))
+    full = view_of(np.vstack([EDGES, EDGES[:, ::-1]]), directed=directed)
+    view, held, facts = held_out(full, RandomSplit(LINK, 0.2))
 
     assert facts["test_share"] == 0.2
     assert not view.undirected().contains(held.src, held.dst).any()
@@ -38,10 +38,10 @@ def test_the_cut_falls_between_whole_years_and_the_true_share_is_given():
 
 
 def test_a_link_that_repeats_after_the_cut_is_no_test_link():
-    whole = dated([2001, 2002, 2003, 2003], [(1, 2), (2, 3), (2, 1), (1, 3)])
-    view, held, _ = held_out(whole, TimeSplit(LINK, 0, YEARS.moment(2003), YEARS))
+    full = dated([2001, 2002, 2003, 2003], [(1, 2), (2, 3), (2, 1), (1, 3)])
+    view, held, _ = held_out(full, TimeSplit(LINK, 0, YEARS.moment(2003), YEARS))
 
-    assert set(whole.nodes.names(np.append(held.src, held.dst)).to_pylist()) == {"1", "3"}
+    assert set(full.nodes.names(np.append(held.src, held.dst)).to_pylist()) == {"1", "3"}
     assert view.links().rows.tolist() == [1, 1]
 
 
@@ -65,9 +65,9 @@ def test_a_split_with_an_empty_side_says_why(years, split, reason):
 
 def test_new_users_are_drawn_from_the_anchored_and_keep_their_anchors():
     anchors = {"edges": [(n, n) for n in range(30)], "dst_type": "there", "anchor": True}
-    whole = typed_view({"link": {"edges": EDGES}, "anchor": anchors})
+    full = typed_view({"link": {"edges": EDGES}, "anchor": anchors})
     split = NewUserSplit(LINK, 0.2, keep=0)
-    (view, held, _), new = held_out(whole, split), split.users(whole)
+    (view, held, _), new = held_out(full, split), split.users(full)
 
     assert view.adjacency("anchor").degrees[new].tolist() == [1] * 6
     assert not view.adjacency().degrees[new].any()

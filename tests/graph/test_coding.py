@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lp_spark.graph import coding
 from lp_spark.graph.coding import TEXT, encode, in_key_order, integers_if_spelt_so, positions
-from lp_spark.graph.hashing import id_keys
+from lp_spark.kernels.hashing import id_keys
 
 IDS = {
     "close integers": (st.integers(-3, 9), pa.int64()),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lp_spark.graph import arrays
+from lp_spark.kernels import arrays
 from tests.views import numbers, view_of
 
 EDGES = [("a", "b"), ("b", "a"), ("a", "b"), ("b", "c")]

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
-from lp_spark.engine.scorers.masks import Mask
 from lp_spark.io.table import LEAST_WEIGHT, MOST_WEIGHT
-from lp_spark.learn.features.space import FeatureSpace
-from lp_spark.measures.spelling import as_measure, measures_by_name
+from lp_spark.measures.parser import as_measure, measures_by_name
+from lp_spark.model.features.space import FeatureSpace
 from tests.views import numbers, view_of
 
 ARGUMENTS = {
@@ -20,7 +19,7 @@ ARGUMENTS = {
     "spectral": "(rank=3)",
     "tri_factorization": "(rank=3)",
 }
-# A model needs Spark to train, and tests/learn holds it to the same promises.
+# A model needs Spark to train, and tests/model holds it to the same promises.
 MEASURES = [
     as_measure(name + ARGUMENTS.get(name, ""))
     for name, kind in sorted(measures_by_name().items())
@@ -39,7 +38,7 @@ def planted():
 @pytest.mark.parametrize("measure", MEASURES, ids=str)
 def test_a_ranking_is_new_sorted_and_agrees_with_pairs(measure, planted):
     scorer, (zero, one) = measure.scorer(planted), numbers(planted, [0, 1])
-    found = scorer.top(planted.nodes.of_type("node"), 3, Mask.of(planted))
+    found = scorer.top(planted.nodes.of_type("node"), 3, planted.mask())
     assert 0 < found.rank.max() <= 3
     assert len(set(zip(found.src, found.dst, strict=True))) == len(found.dst)
     assert not (planted.adjacency().contains(found.src, found.dst) | (found.src == found.dst)).any()
@@ -63,7 +62,7 @@ def test_it_can_be_a_feature(measure, planted):
 @pytest.mark.parametrize("measure", MEASURES, ids=str)
 def test_a_negative_seed_serves(measure):
     view = replace(view_of(list(nx.barabasi_albert_graph(1300, 2, seed=0).edges)), seed=-1)
-    assert len(measure.scorer(view).top(np.arange(5, dtype=np.int32), 3, Mask.of(view)).dst)
+    assert len(measure.scorer(view).top(np.arange(5, dtype=np.int32), 3, view.mask()).dst)
 
 
 @pytest.mark.parametrize("scale", [LEAST_WEIGHT, MOST_WEIGHT / 2])
@@ -73,7 +72,7 @@ def test_extreme_weights_give_the_same_ranking_or_a_refusal(measure, scale):
     weights = np.random.default_rng(0).uniform(1, 2, len(edges))
 
     def best(view):
-        return measure.scorer(view).top(np.arange(10, dtype=np.int32), 1, Mask.of(view))
+        return measure.scorer(view).top(np.arange(10, dtype=np.int32), 1, view.mask())
 
     try:
         found = best(view_of(edges, weight=weights * scale))

@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
-from lp_spark.engine.scorers import vectors
-from lp_spark.engine.scorers.masks import Mask
-from lp_spark.graph.census import Census
-from lp_spark.measures.solvers import curves, decomposition
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.kernels.solvers import curves, decomposition
+from lp_spark.measures.scorers import vectors
 from tests.views import dense, score, view_of
 
 SHAPES = {
@@ -98,7 +97,7 @@ def test_the_blocked_top_k_equals_a_full_scan(shape, k, pool, monkeypatch):
     edges = np.array(nx.barabasi_albert_graph(400, 3, 0).edges)
     view = view_of(np.vstack([edges, edges[:200] + 1000]), **SHAPES[shape])
     scorer, sources = lp.LowRank(12).scorer(view), view.nodes.of_type(view.target.src_type)
-    mask = Mask.of(view, np.arange(view.size) % 5 > 0)
+    mask = view.mask(np.arange(view.size) % 5 > 0)
     found, expected = scorer.top(sources, k, mask), scorer.rows(sources).best(k, mask)
 
     assert len(found.dst) > len(sources) / 3
@@ -121,7 +120,7 @@ def test_a_view_of_one_link_or_none_suggests_nothing(measure, hidden):
     view = view_of([(0, 1)])
     view = view.without(*(ends[:hidden] for ends in view.links()[:2]))
 
-    assert len(measure.scorer(view).top(np.arange(2, dtype=np.int32), 3, Mask.of(view)).dst) == 0
+    assert len(measure.scorer(view).top(np.arange(2, dtype=np.int32), 3, view.mask()).dst) == 0
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -207,7 +206,7 @@ def test_spectral_takes_the_odd_curve_between_two_types():
 @pytest.mark.parametrize("measure", [lp.LowRank(500), lp.CommuteTime()], ids=str)
 def test_vectors_too_large_for_a_task_are_refused_with_their_size(measure):
     with pytest.raises(lp.InputError, match=r"10,000,000 nodes: [\d.]+ GiB.*--where"):
-        measure.check(view_of([(0, 1)]).schema, Census({"node": 10_000_000}, {}, 1))
+        measure.check(view_of([(0, 1)]).schema, GraphStatistics({"node": 10_000_000}, {}, 1))
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
 import lp_spark as lp
-from lp_spark.engine.scorers.masks import Mask
-from lp_spark.measures.solvers import inverse
+from lp_spark.kernels.solvers import inverse
 from tests.views import dense, numbers, score, view_of
 
 MEASURES = [
@@ -140,7 +139,7 @@ def test_a_sketch_is_close_and_says_how_close(measure, tangled):
 @pytest.mark.parametrize("measure", [MEASURES[0], *MEASURES[2:]], ids=str)
 def test_a_ranking_of_a_sketched_graph_finds_the_exact_top_10(measure, tangled):
     expected, sources = by_pinv(tangled, measure), tangled.nodes.of_type("node")
-    found = measure.scorer(tangled).top(sources, 10, Mask.of(tangled))
+    found = measure.scorer(tangled).top(sources, 10, tangled.mask())
     expected[tangled.adjacency().to_scipy().nonzero()] = np.nan
     np.fill_diagonal(expected, np.nan)
     tenth = np.sort(np.nan_to_num(expected, nan=-np.inf))[:, -10]

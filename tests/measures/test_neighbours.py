@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 
 import lp_spark as lp
-from lp_spark.engine.scorers.masks import Mask
 from tests.oracles import all_pairs, graphs, matrix_of, off_diagonal
 from tests.views import dense, numbers, score, view_of
 
@@ -86,7 +85,7 @@ def test_two_links_into_one_node():
 
 def test_a_star_ranks_in_flat_memory():
     view = view_of(np.column_stack([np.zeros(100_000), np.arange(1, 100_001)]))
-    scorer, mask, (hub,) = lp.AdamicAdar().scorer(view), Mask.of(view), numbers(view, [0])
+    scorer, mask, (hub,) = lp.AdamicAdar().scorer(view), view.mask(), numbers(view, [0])
     scorer.top(np.array([hub]), 10, mask)
     tracemalloc.start()
     blocks = list(scorer.each_top(view.nodes.of_type("node"), 10, mask))

@@ -6,7 +6,6 @@ from scipy import sparse
 from scipy.sparse.linalg import svds
 
 import lp_spark as lp
-from lp_spark.engine.scorers.masks import Mask
 from tests import oracles
 from tests.oracles import all_pairs, graphs, matrix_of, off_diagonal
 from tests.views import dense, numbers, score, view_of
@@ -82,7 +81,7 @@ def test_pruned_walks_come_close(kind, directed):
     flipped = np.random.default_rng(0).random(len(edges)) < 0.5
     view = view_of(np.where(flipped[:, None], edges, edges[:, ::-1]), directed=directed)
     fitted, exact = kind(tolerance=1e-3).fit(view), kind(tolerance=0).scorer(view)
-    sources, mask = np.arange(0, 8000, 100, dtype=np.int32), Mask.of(view)
+    sources, mask = np.arange(0, 8000, 100, dtype=np.int32), view.mask()
     found, best = fitted.scorer(view).top(sources, 10, mask), exact.top(sources, 10, mask)
     common = set(zip(found.src, found.dst, strict=True)) & set(zip(best.src, best.dst, strict=True))
     assert len(common) > 0.97 * len(best.dst)
@@ -140,7 +139,7 @@ def test_default_walks_are_close_to_a_direct_solve(kind, shape):
     assert np.mean(np.abs(errors) < 0.1) >= 0.98
     assert abs(errors.mean()) < 0.015
 
-    found = fitted.scorer(view).top(sources, 10, Mask.of(view))
+    found = fitted.scorer(view).top(sources, 10, view.mask())
     true[links[sources].nonzero()] = true[np.arange(len(sources)), sources] = 0
     row, tenth = np.searchsorted(sources, found.src), np.partition(true, -10)[:, -10]
     assert np.mean(true[row, found.dst] >= tenth[row] * (1 - 1e-4)) >= 0.97

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
-from lp_spark.engine.scorers.masks import Mask
-from lp_spark.measures.spelling import as_measure
+from lp_spark.measures.parser import as_measure
 from tests.views import dense, view_of
 
 
@@ -44,7 +43,7 @@ def test_pruned_scores_again_without_the_weakest_links(of):
     weakest = np.argsort(inner.scorer(view).pairs(src, dst))[: len(src) // 4]
     rest = view.without(src[weakest], dst[weakest])
     scorer = lp.Pruned(of, fraction=0.25).scorer(view)
-    best = scorer.top(np.arange(40, dtype=np.int32), 40, Mask.of(view))
+    best = scorer.top(np.arange(40, dtype=np.int32), 40, view.mask())
 
     np.testing.assert_allclose(dense(view, scorer), dense(rest, inner.scorer(rest)))
     assert len(best.dst) > 0

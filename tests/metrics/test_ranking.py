@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
-from lp_spark.metrics.ranking import global_figures, list_figures, ogb_figures, rank_among
+from lp_spark.metrics.ranking import global_metrics, list_metrics, ogb_metrics, rank_among
 
 short_lists = st.lists(
     st.tuples(st.sampled_from([np.nan, -1.0, 0.0, 2.5]), st.booleans()), min_size=2, max_size=6
@@ -30,7 +30,7 @@ def every_order(scores, labels):
 @given(st.lists(short_lists, min_size=1, max_size=3), st.integers(1, 7))
 def test_figures_are_expectations_over_the_orders_of_the_tied(lists, k):
     rows = [(score, label, 7 * group) for group, rows in enumerate(lists) for score, label in rows]
-    figures = list_figures(ranks_of(*zip(*rows[::-1], strict=True)), [k])
+    metrics = list_metrics(ranks_of(*zip(*rows[::-1], strict=True)), [k])
 
     for group, rows in enumerate(lists):
         scores, labels = map(np.array, zip(*rows, strict=True))
@@ -43,27 +43,27 @@ def test_figures_are_expectations_over_the_orders_of_the_tied(lists, k):
             f"ndcg@{k}": ndcg_score([labels], [np.nan_to_num(scores, nan=-9)], k=k),
             "mrr": 1 / (orders.argmax(axis=1) + 1).mean(),
         }
-        actual = {name: values[group] for name, values in figures.items()}
+        actual = {name: values[group] for name, values in metrics.items()}
         assert actual == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_positive_tied_with_one_negative_has_reciprocal_rank_two_thirds():
-    assert list_figures(ranks_of([1, 1], [1, 0]), [1])["mrr"] == pytest.approx([2 / 3])
+    assert list_metrics(ranks_of([1, 1], [1, 0]), [1])["mrr"] == pytest.approx([2 / 3])
 
 
 def test_global_precision_shares_the_last_places_among_the_tied():
-    figures = global_figures(ranks_of([5, 3, 3, 3, 3, 1], [1, 1, 0, 0, 0, 0]))
+    metrics = global_metrics(ranks_of([5, 3, 3, 3, 3, 1], [1, 1, 0, 0, 0, 0]))
 
-    assert figures["precision@n"].mean() == pytest.approx((1 + 1 / 4) / 2)
-    assert figures["recall@2n"].mean() == pytest.approx((1 + 3 / 4) / 2)
+    assert metrics["precision@n"].mean() == pytest.approx((1 + 1 / 4) / 2)
+    assert metrics["recall@2n"].mean() == pytest.approx((1 + 3 / 4) / 2)
 
 
 def test_ogb_hits_need_a_score_strictly_above_the_kth_negative():
     scores = np.array([9.0, 5, 2, 5, 4, 1])
     labels = np.array([1, 1, 1, 0, 0, 0], dtype=bool)
-    figures = ogb_figures(scores, labels, np.array([0, 0, 1, 0, 1, 1]), [1, 2, 4])
+    metrics = ogb_metrics(scores, labels, np.array([0, 0, 1, 0, 1, 1]), [1, 2, 4])
 
-    assert figures["ogb_hits@1"].tolist() == [True, False, False]
-    assert figures["ogb_hits@2"].tolist() == [True, True, False]
-    assert figures["ogb_hits@4"].all()
-    assert figures["ogb_mrr"] == pytest.approx([1, 2 / 3, 1 / 2])
+    assert metrics["ogb_hits@1"].tolist() == [True, False, False]
+    assert metrics["ogb_hits@2"].tolist() == [True, True, False]
+    assert metrics["ogb_hits@4"].all()
+    assert metrics["ogb_mrr"] == pytest.approx([1, 2 / 3, 1 / 2])

@@ -18,6 +18,6 @@ if __name__ == "__main__":
     for module in ("pandas", "pyarrow.compute", "lp_spark"):
         importlib.import_module(module)
     daemon = importlib.import_module("pyspark.daemon")
-    importlib.import_module("lp_spark.compiled").load_compiler()
+    importlib.import_module("lp_spark.kernels.compiled").load_compiler()
     gc.freeze()
     daemon.manager()

@@ -13,11 +13,11 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
-from lp_spark.compiled import Floats, Indices
-from lp_spark.engine.scorers.base import Reference, Scorer
-from lp_spark.engine.scorers.masks import Mask
-from lp_spark.engine.scorers.rows import ScoreRows
-from lp_spark.graph.hashing import uniform
+from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.hashing import uniform
+from lp_spark.kernels.masks import Mask
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.measures.scorers.base import Reference, Scorer
 
 CHECKING_TASKS = 2
 SOURCES, PAIRS = 32, 200  # in each of those tasks

@@ -7,19 +7,19 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from lp_spark.compiled import Indices
 from lp_spark.engine import parcels
 from lp_spark.engine.jobs.ranking import record_batch
 from lp_spark.engine.join import Engine, Task
 from lp_spark.engine.messages import Post
-from lp_spark.engine.stages import stage
-from lp_spark.graph.adjacency import Adjacency
+from lp_spark.engine.run_log import stage
 from lp_spark.graph.nodes import shard_of
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.compiled import Indices
 
 
 def components(engine: Engine) -> DataFrame:
     """`type, id, component, size`, with text ids. Components are numbered from 1, largest first."""
-    shards = engine.census.shards
+    shards = engine.statistics.shards
 
     def forests(task: Task) -> Iterator[pa.RecordBatch]:
         owner = shard_of(task.view.nodes.keys, shards)

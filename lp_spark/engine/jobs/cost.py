@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.compiled import Indices
 from lp_spark.engine import planner
-from lp_spark.engine.measure import Fitted
-from lp_spark.engine.scorers.base import Scorer
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.compiled import Indices
+from lp_spark.measures.base import Fitted
+from lp_spark.measures.scorers.base import Scorer
 
 STEPS_PER_ROW = 100
 """Sorting and writing a row takes as long as this many steps along a link."""
@@ -52,7 +52,7 @@ class Cost(NamedTuple):
 
     def objection(
         self,
-        view: LoadedView,
+        view: GraphView,
         fitted: Fitted,
         sources: Indices,
         wanted: Wanted,
@@ -78,7 +78,7 @@ class Cost(NamedTuple):
 
 
 def _affordable_degree(
-    view: LoadedView, fitted: Fitted, sources: Indices, wanted: Wanted, limit: float
+    view: GraphView, fitted: Fitted, sources: Indices, wanted: Wanted, limit: float
 ) -> int | None:
     """The largest round `max_degree` under which the work is within `limit`."""
     highest = max(int(rows.pairs.degrees.max()) for rows in view.stored.values())

@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 from lp_spark.engine.jobs.checking import CHECKING_TASKS, Check
 from lp_spark.engine.jobs.planning import Scorers, with_fits
 from lp_spark.engine.join import Engine, Task
-from lp_spark.engine.stages import has_summary, tally
+from lp_spark.engine.run_log import has_summary, with_counters
 
 ROWS_PER_BATCH = 500_000
 _FLAGS = ("unknown", "self_pairs")
@@ -66,4 +66,4 @@ def score_pairs(engine: Engine, pairs: DataFrame, scorers: Scorers, ordered: boo
     totals = {"rows": F.count("*"), **{name: F.count_if(name) for name in _FLAGS}}
     for check in checks.values():
         totals |= check.totals
-    return tally(scored, engine.storage, describe, totals)
+    return with_counters(scored, engine.storage, describe, totals)

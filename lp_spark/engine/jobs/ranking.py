@@ -10,19 +10,19 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from lp_spark.compiled import Floats, Indices
 from lp_spark.engine import parcels
 from lp_spark.engine.jobs import filling
 from lp_spark.engine.jobs.checking import CHECKING_TASKS, Check
 from lp_spark.engine.jobs.planning import RankingPlan
 from lp_spark.engine.jobs.scope import mask_in, sources_in
 from lp_spark.engine.join import Engine, Task
-from lp_spark.engine.measure import Measure
-from lp_spark.engine.scorers.base import Scorer, in_blocks
-from lp_spark.engine.scorers.masks import Mask
-from lp_spark.engine.scorers.selection import level
-from lp_spark.engine.stages import has_summary, tally
-from lp_spark.graph.view import LoadedView
+from lp_spark.engine.run_log import has_summary, with_counters
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.masks import Mask
+from lp_spark.kernels.top_k import rounded
+from lp_spark.measures.base import Measure
+from lp_spark.measures.scorers.base import Scorer, in_blocks
 
 FIRST_BLOCK = 64
 _NARROW_BITS: dict[type, int] = {
@@ -50,12 +50,12 @@ class _Pairs(NamedTuple):
     @staticmethod
     def best(groups: "list[_Pairs]", count: int) -> "_Pairs":
         src, dst, score = (np.concatenate(column) for column in zip(*groups, strict=True))
-        order = np.lexsort((dst, src, -level(score)))[:count]
+        order = np.lexsort((dst, src, -rounded(score)))[:count]
         return _Pairs(src[order], dst[order], score[order])
 
 
 def top_k(plan: RankingPlan, k: int, ranking: Ranking, ordered: bool = False) -> DataFrame:
-    wanted, check = plan.forecast.sources + plan.forecast.strangers, _check_for(plan)
+    wanted, check = plan.forecast.sources + plan.forecast.unknown, _check_for(plan)
     # A wave of a walk starts the tasks anew, so they are told by their sources which to check.
     checked = min(CHECKING_TASKS, plan.tasks)
 
@@ -71,7 +71,7 @@ def top_k(plan: RankingPlan, k: int, ranking: Ranking, ordered: bool = False) ->
             if ranking.fill:
                 yield batch(_filled(scorer, ranking, *filling.top_up(view, found, k, mask)))
             if ranking.fill and found.sources[0] == firsts[0]:  # once, among all tasks
-                yield batch(_filled(scorer, ranking, *filling.for_strangers(view, k, mask)))
+                yield batch(_filled(scorer, ranking, *filling.for_unknown_sources(view, k, mask)))
 
     def batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
         unchecked = check.of_no_row(len(columns["src"])) if check else {}
@@ -90,7 +90,7 @@ def top_k(plan: RankingPlan, k: int, ranking: Ranking, ordered: bool = False) ->
         )
 
     frame = plan.frame(rank, _schema(plan.engine, ranking, check))
-    frame = _typed(plan.engine, frame, plan.forecast.extreme_strangers if ranking.fill else ())
+    frame = _typed(plan.engine, frame, plan.forecast.unknown_range if ranking.fill else ())
     if ordered:
         frame = frame.repartition(1).sortWithinPartitions("src", "rank")
     totals = {
@@ -139,7 +139,7 @@ def _counted(
         return [*describe(found), *(check.describe(found) if check else [])]
 
     totals = {"rows": F.count("*"), **totals, **(check.totals if check else {})}
-    counted = tally(frame, engine.storage, lines, totals)
+    counted = with_counters(frame, engine.storage, lines, totals)
     return counted.drop(*(field.name for field in check.fields)) if check else counted
 
 
@@ -154,11 +154,11 @@ def best_directed(scorer: Scorer, sources: Indices, n: int, mask: Mask) -> _Pair
             if len(found.dst):
                 best = _Pairs.best([best, _Pairs(found.src, found.dst, found.score)], count)
             if len(best.src) == count:
-                floor = float(level(best.score)[-1])
+                floor = float(rounded(best.score)[-1])
     return best
 
 
-def best_overall(view: LoadedView, found: list[_Pairs], n: int) -> _Pairs:
+def best_overall(view: GraphView, found: list[_Pairs], n: int) -> _Pairs:
     """The best n pairs, each once, from every task's `best_directed`."""
     src, dst, score = _Pairs.best(found, 2 * n)
     if view.target.symmetric:

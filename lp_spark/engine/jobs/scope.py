@@ -4,22 +4,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lp_spark.compiled import Indices
-from lp_spark.engine.scorers.masks import NO_GROUP, Mask
 from lp_spark.errors import InputError
-from lp_spark.graph.adjacency import Adjacency
-from lp_spark.graph.arrays import distinct
-from lp_spark.graph.view import LoadedView
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import distinct
+from lp_spark.kernels.compiled import Indices
+from lp_spark.kernels.masks import NO_GROUP, Mask
 
 SOURCES, TARGETS, EXCLUDE = "sources", "targets", "exclude"
 
 
-def sources_in(view: LoadedView) -> Indices:
+def sources_in(view: GraphView) -> Indices:
     """The nodes to rank for, ascending."""
     return _listed(view, SOURCES, view.target.src_type)
 
 
-def strangers_in(view: LoadedView) -> pa.Array:
+def unknown_sources_in(view: GraphView) -> pa.Array:
     """The ids in the table of sources that are no nodes of the graph."""
     if SOURCES not in view.tables:
         return pa.array([])
@@ -27,10 +27,10 @@ def strangers_in(view: LoadedView) -> pa.Array:
     return ids.filter(pa.array(view.nodes.find(view.target.src_type, ids) < 0))
 
 
-def mask_in(view: LoadedView, within: str | None = None) -> Mask:
+def mask_in(view: GraphView, within: str | None = None) -> Mask:
     allowed = np.zeros(view.size, np.bool_)
     allowed[_listed(view, TARGETS, view.target.dst_type)] = True
-    mask = Mask.of(view, allowed)
+    mask = view.mask(allowed)
     if EXCLUDE in view.tables:
         types = view.target.src_type, view.target.dst_type
         src, dst = view.nodes.find_pairs(*types, view.tables[EXCLUDE])
@@ -40,7 +40,7 @@ def mask_in(view: LoadedView, within: str | None = None) -> Mask:
     return mask._replace(groups=_groups(view, within)) if within else mask
 
 
-def _listed(view: LoadedView, table: str, node_type: str) -> Indices:
+def _listed(view: GraphView, table: str, node_type: str) -> Indices:
     if table not in view.tables:
         return view.nodes.of_type(node_type)
     ids = view.tables[table]["id"]
@@ -55,7 +55,7 @@ def _listed(view: LoadedView, table: str, node_type: str) -> Indices:
     return found[found >= 0]
 
 
-def _groups(view: LoadedView, column: str) -> Indices:
+def _groups(view: GraphView, column: str) -> Indices:
     types = {view.target.src_type, view.target.dst_type}
     values = pc.coalesce(*(view.attribute(each, column).cast(pa.string()) for each in types))
     values = pc.if_else(pc.equal(values, ""), None, values)

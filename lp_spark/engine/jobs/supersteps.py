@@ -14,17 +14,17 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from lp_spark.compiled import Floats, Indices
 from lp_spark.engine import parcels
 from lp_spark.engine.jobs.scope import sources_in
 from lp_spark.engine.join import Engine, Task
 from lp_spark.engine.messages import Post
 from lp_spark.engine.routing import Batches, shuffle_to_tasks, through, together
-from lp_spark.engine.scorers.rows import ScoreRows
-from lp_spark.engine.scorers.walks import spreading
-from lp_spark.engine.scorers.walks.scorer import WalkScorer
-from lp_spark.engine.stages import stage
+from lp_spark.engine.run_log import stage
 from lp_spark.graph.nodes import shard_of
+from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.kernels.walks import spreading
+from lp_spark.measures.scorers.walk import WalkScorer
 
 SOURCES_PER_BATCH = 250
 # A wave's messages are copied to every shard, so more shards mean fewer batches at a time.
@@ -50,7 +50,7 @@ def in_waves(
     finish: Callable[[Engine], DataFrame],
 ) -> DataFrame:
     """The rows that `finish` makes of each wave, given an engine that delivers its levels."""
-    shards, storage = engine.census.shards, engine.storage
+    shards, storage = engine.statistics.shards, engine.storage
     copies, batches = max(1, engine.cores // shards), math.ceil(sources / SOURCES_PER_BATCH)
     per_wave = max(1, VERTICES_PER_CORE * engine.cores // shards)
     batch_size = SOURCES_PER_BATCH

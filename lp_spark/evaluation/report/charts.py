@@ -93,7 +93,7 @@ class Charts:
         low, high = np.transpose([band.recall.interval for band in bands])
         axes.fill_between(range(len(bands)), low, high, color=self.colour(cards[0]), alpha=0.12)
         axes.set_xticks(range(len(bands)), [band.links for band in bands])
-        headline = label(self._comparison.protocol.headline)
+        headline = label(self._comparison.summary.headline)
         axes.set(xlabel="links that the node had", ylabel=headline, ylim=(0, None))
 
     def _roc(self, axes: Axes, cards: list[Scorecard]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from lp_spark.engine.stages import note
+from lp_spark.engine.run_log import note
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.report import wording
 
@@ -13,13 +13,13 @@ def show(comparisons: Sequence[Comparison]) -> None:
         metrics, verdict = wording.main_metrics(comparison), wording.verdict(comparison)
         header = ["measure", *(wording.label(metric).replace(" ", "\n") for metric in metrics)]
         rows = [
-            (card.measure, *(wording.figure(card.figures[metric].value) for metric in metrics))
+            (card.measure, *(wording.figure(card.metrics[metric].value) for metric in metrics))
             for card in comparison.ranked
         ]
         target = f"{comparison.target}: " if len(comparisons) > 1 else ""
         conclusion = f"{target}{verdict.title}. {verdict.reason}"
         print_table(header, rows, range(1, len(header)), conclusion)
-        note(*comparison.protocol.words)
+        note(*comparison.summary.words)
         if len(comparison.scorecards) == 1:  # with several, only the report has room for these
             note(*comparison.scorecards[0].notes)
         note(*(f"{name} was left out. {why}" for name, why in comparison.skipped.items()))

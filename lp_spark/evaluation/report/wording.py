@@ -45,23 +45,23 @@ def meaning(metric: str) -> str:
 
 def main_metrics(comparison: Comparison) -> list[str]:
     """The headline, and the few figures that are shown beside it."""
-    headline = comparison.protocol.headline
+    headline = comparison.summary.headline
     beside = ["hits@10"] if headline == "hits@1" else []
     beside += ["mrr", "factor_over_random", "auc", "average_precision"]
     beside += ["negative_average_precision", "matching_precision", "matching_recall"]
     cards = comparison.scorecards
-    shared = [metric for metric in beside if all(metric in card.figures for card in cards)]
+    shared = [metric for metric in beside if all(metric in card.metrics for card in cards)]
     return list(dict.fromkeys([headline, *shared]))
 
 
 def verdict(comparison: Comparison) -> Verdict:
     best, *others = comparison.ranked
-    score, metric = comparison.headline(best), label(comparison.protocol.headline)
+    score, metric = comparison.headline(best), label(comparison.summary.headline)
     stated = (
         f"{best.measure} reaches {metric} {figure(score.value)} "
         f"({CONFIDENCE:.0%} interval {interval(score)})"
     )
-    guessing = f"{stated}, where random guessing would reach {figure(comparison.protocol.chance)}."
+    guessing = f"{stated}, where random guessing would reach {figure(comparison.summary.chance)}."
     if not comparison.beats_chance():
         return Verdict("No measure clearly beats random guessing", guessing)
     if not others:
@@ -75,10 +75,10 @@ def verdict(comparison: Comparison) -> Verdict:
         f"{stated}. It leads {second.measure} by {figure(lead.value)}{share} "
         f"with an interval of {interval(lead)}."
     )
-    level = comparison.level_with_best()
-    if not level:
+    tied = comparison.tied_with_best()
+    if not tied:
         return Verdict(f"Use {best.measure}", reason)
-    names = ", ".join(card.measure for card in level)
+    names = ", ".join(card.measure for card in tied)
     return Verdict(
         f"Use {best.measure}, though it is close",
         f"{reason} These test links cannot tell it from {names}.",

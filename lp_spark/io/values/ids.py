@@ -41,8 +41,10 @@ def id_field(table: Table, name: str, ends: Sequence[str]) -> Field:
     sample = table.sample(name)
     if sample and all(re.fullmatch(_WHOLE_FLOAT, text) for text in sample):
         # Otherwise 2.0 in one column and 2 in the other would be two nodes.
-        whole = _whole_numbers(name, table.numbers(name).value, _EXACT_BITS[T.DoubleType], missing)
-        return Field(whole.value.cast("string"), whole.fault, name, whole.complaint)
+        integers = _whole_numbers(
+            name, table.numbers(name).value, _EXACT_BITS[T.DoubleType], missing
+        )
+        return Field(integers.value.cast("string"), integers.fault, name, integers.complaint)
     if _is_numbered(sample):
         # Taken for an id, a placeholder would be a hub that joins strangers.
         is_odd = column >= ":"

@@ -136,12 +136,12 @@ class _TextFile:
             names = [file.rpartition("/")[2] for file in input_files(listing)]
             names.sort(key=lambda name: (int(name.split("-")[1]), name))
             start = gzip.compress(header.encode()) if self._is_packed else header.encode()
-            whole = staging / "whole"
-            whole.write(start, [parts / name for name in names])
-            (staging / "record").write_text(record_text(record(), file=fingerprint(whole)))
+            joined = staging / "whole"
+            joined.write(start, [parts / name for name in names])
+            (staging / "record").write_text(record_text(record(), file=fingerprint(joined)))
             self._check_replaceable()
             move_in(staging / "record", self._next_record)
-            move_in(whole, self._place)
+            move_in(joined, self._place)
             move_in(self._next_record, self._record)
 
 

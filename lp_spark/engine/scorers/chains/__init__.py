@@ -1,1 +1,0 @@
-"""Products of two or more sparse matrices: neighbour measures and meta paths."""

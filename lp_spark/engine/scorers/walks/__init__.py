@@ -1,1 +1,0 @@
-"""Sums over walks of every length: Katz and RWR."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. Nothing here knows of Spark, or of how a graph is stored."""

@@ -1,0 +1,128 @@
+"""The kernel: sparse rows × adjacency in a dense accumulator. No path is ever stored."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from lp_spark.kernels.adjacency import Adjacency, weight_at
+from lp_spark.kernels.compiled import Floats, Indices, in_place, int64, kernel, prefetch
+
+LOOKAHEAD = 8
+# No product may round to zero, since zero marks a node that has not been reached.
+TINY = 1e-300
+
+
+class Divide(IntEnum):
+    """What the path count c of (u, v) is divided by, given a number for each end."""
+
+    NOTHING = 0
+    UNION = 1  # a[u] + b[v] − c, where c ≤ b[v]
+    SUM = 2  # a[u] + b[v]
+    PRODUCT = 3  # a[u] b[v]
+
+
+class Divisor(NamedTuple):
+    kind: int = Divide.NOTHING.value
+    of_src: Floats = np.empty(0)
+    of_dst: Floats = np.empty(0)
+
+
+class Leg(NamedTuple):
+    """One step of a chain. `scale` weighs the node that it leaves from; zero skips that node."""
+
+    links: Adjacency
+    scale: Floats
+
+
+class Frontier(NamedTuple):
+    """A sparse vector, and the dense one in which the next is summed."""
+
+    nodes: Indices
+    values: Floats
+    sums: Floats
+    reached: Indices
+
+    @staticmethod
+    def allocate(size: int) -> "Frontier":
+        nodes, reached = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
+        return Frontier(nodes, np.empty(size + 1), np.zeros(size), reached)
+
+
+def return_counts(legs: Sequence[Leg], scale: Floats) -> Floats:
+    """For each node, the count of paths along the legs and back again. `scale` weighs the turn."""
+    return _return_counts(tuple(legs), scale, Frontier.allocate(len(scale)))
+
+
+@kernel
+def _return_counts(legs: tuple[Leg, ...], scale: Floats, frontier: Frontier) -> Floats:
+    counts = np.zeros(len(scale))
+    for source in range(len(scale)):
+        for at in range(follow(legs, frontier, int64(source))):
+            counts[source] += frontier.values[at] ** 2 * scale[frontier.nodes[at]]
+    return counts
+
+
+@in_place
+def advance(leg: Leg, frontier: Frontier, count: int) -> int:
+    """Take the frontier one step, in place, and return its new length."""
+    return take_all(frontier, spread(leg, frontier, count), frontier.nodes, frontier.values)
+
+
+@in_place
+def spread(leg: Leg, frontier: Frontier, count: int) -> int:
+    """Add the frontier's next step into `sums`, and return how many nodes are `reached`."""
+    (indptr, indices, weights), scale = leg
+    nodes, values, sums, reached = frontier
+    found = 0
+    for at in range(min(count, LOOKAHEAD)):
+        prefetch(scale, nodes[at])
+        prefetch(indices, indptr[nodes[at]])
+    for at in range(count):
+        node, upcoming = nodes[at], indptr[nodes[min(at + LOOKAHEAD, count - 1)]]
+        prefetch(indices, upcoming)
+        prefetch(indices, upcoming + 16)
+        if scale[node] == 0 or values[at] == 0:
+            continue
+        value = max(values[at] * scale[node], TINY)
+        # Unsigned positions spare numba's check for negative ones, and `found` grows without a
+        # branch: this loop is where a ranking spends its time.
+        for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            target = np.uint32(indices[entry])
+            before = sums[target]
+            sums[target] = before + (max(value * weights[entry], TINY) if len(weights) else value)
+            reached[np.uint64(found)] = target
+            found += before == 0
+    return found
+
+
+@in_place
+def follow(legs: tuple[Leg, ...], frontier: Frontier, source: int) -> int:
+    """Make the frontier all that the legs lead to from `source`, and return its length."""
+    (indptr, indices, weights), scale = legs[0]
+    count = int64(indptr[source + 1] - indptr[source]) * (scale[source] > 0)
+    for at in range(count):  # one row holds no node twice, so it needs no accumulator
+        entry = indptr[source] + at
+        frontier.nodes[at] = indices[entry]
+        frontier.values[at] = max(scale[source] * weight_at(weights, entry), TINY)
+    for at in range(1, len(legs)):
+        count = advance(legs[at], frontier, count)
+    return count
+
+
+@in_place
+def divided(kind: int, paths: float, of_src: float, of_dst: float) -> float:
+    if kind == Divide.PRODUCT.value:
+        return paths / (of_src * of_dst)
+    return paths / (of_src + of_dst - (paths if kind == Divide.UNION.value else 0.0))
+
+
+@in_place
+def take_all(frontier: Frontier, found: int, nodes: Indices, values: Floats) -> int:
+    sums, reached = frontier.sums, frontier.reached
+    for at in range(found):
+        target = np.uint32(reached[at])
+        nodes[at], values[at] = target, sums[target]
+        sums[target] = 0
+    return found

@@ -1,0 +1,1 @@
+"""Walks of every length inside one matrix: exact sums, pushes and random walkers."""

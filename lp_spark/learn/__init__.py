@@ -1,1 +1,0 @@
-"""Learned models: training sets, MLlib classifiers, saved models and account matching."""

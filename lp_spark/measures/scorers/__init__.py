@@ -1,0 +1,1 @@
+"""Scoring inside one task, on the matrices that it holds."""

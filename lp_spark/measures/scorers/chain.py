@@ -1,0 +1,99 @@
+"""Chains: the weighted count of paths along two or more matrices."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lp_spark.graph.view import GraphView
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import stable_order
+from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.masks import Mask
+from lp_spark.kernels.path_pairs import Reasons, score_pairs
+from lp_spark.kernels.path_rows import is_hub, score_rows
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.kernels.step import Divide, Divisor, Frontier, Leg
+from lp_spark.kernels.top_k import ALL
+from lp_spark.measures.scorers.base import Scorer
+
+REASONS = 3
+UNDIVIDED = Divisor()
+
+
+class Chain(Scorer):
+    def __init__(
+        self,
+        view: GraphView,
+        legs: Sequence[Leg],
+        last_reversed: Adjacency,
+        divisor: Divisor = UNDIVIDED,
+    ) -> None:
+        super().__init__(view)
+        self._earlier, self._last = tuple(legs[:-1]), legs[-1]
+        self._last_reversed, self._divisor = last_reversed, divisor
+
+    def rows(self, sources: Indices) -> ScoreRows:
+        return self.top(sources, ALL, self.view.mask())
+
+    def top(self, sources: Indices, k: int, mask: Mask, floor: float = -np.inf) -> ScoreRows:
+        out = ScoreRows.allocate(sources, int(self.top_sizes(sources, k or self.view.size).sum()))
+        score_rows(self._earlier, self._last, self._divisor, self._frontier, k, floor, mask, out)
+        return out.trimmed()
+
+    def row_sizes(self, sources: Indices) -> Floats:
+        return np.minimum(self._paths[sources], self.view.size)
+
+    def top_sizes(self, sources: Indices, k: int) -> Floats:
+        return np.minimum(self.row_sizes(sources), k)
+
+    def work(self, sources: Indices) -> float:
+        longest = sum(len(leg.links.indices) for leg in (*self._earlier, self._last))
+        return float(np.minimum(self._paths[sources], longest).sum())
+
+    def top_work(self, sources: Indices, k: int) -> float:
+        """Of a hub's links, only the first k are read, and those that the other paths reach."""
+        if self._divisor.kind != Divide.NOTHING.value or len(self._last.links.weights):
+            return self.work(sources)
+        busiest = self._last.links.degrees * (self._last.scale > 0).astype(float)
+        for links, scale in reversed(self._earlier):
+            busiest = links.row_maxima(busiest) * (scale > 0)
+        most, paths = busiest[sources], self._paths[sources]
+        spared = is_hub(most, paths)
+        rest = (paths - most) * np.log2(most + 1) + np.minimum(most, k)
+        return self.work(sources[~spared]) + float(rest[spared].sum())
+
+    def pairs(self, src: Indices, dst: Indices) -> Floats:
+        order, scores = stable_order(src), np.empty(len(src))
+        scores[order] = self._meet(
+            src[order], dst[order], Reasons.allocate(0, 0, Adjacency.empty(0))
+        )
+        return scores
+
+    def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array:
+        """The last middle nodes that add most to each score."""
+        reasons = Reasons.allocate(len(src), REASONS, mask.excluded)
+        self._meet(src, dst, reasons)
+        middles = reasons.middles
+        named = middles >= 0
+        ends = np.append(0, np.cumsum(named.sum(axis=1)))
+        lists = pa.LargeListArray.from_arrays(ends, self.view.nodes.names(middles[named]))
+        return pc.binary_join(lists, pa.scalar(", ", pa.large_string()))
+
+    def _meet(self, src: Indices, dst: Indices, reasons: Reasons) -> Floats:
+        inward = Leg(self._last_reversed, self._last.scale)
+        return score_pairs(self._earlier, inward, self._divisor, self._frontier, src, dst, reasons)
+
+    @cached_property
+    def _frontier(self) -> Frontier:
+        return Frontier.allocate(self.view.size)
+
+    @cached_property
+    def _paths(self) -> Floats:
+        """How many paths start at each node."""
+        paths = self._last.links.degrees * (self._last.scale > 0).astype(float)
+        for links, scale in reversed(self._earlier):
+            paths = links.unweighted().times(paths) * (scale > 0)
+        return paths

@@ -1,0 +1,1 @@
+"""The learned model: features, training sets, the MLlib pipeline, and saving."""

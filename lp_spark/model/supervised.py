@@ -1,0 +1,98 @@
+"""The `supervised` measure: the settings of a model that trains on the graph it is given."""
+
+import re
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+from lp_spark.errors import InputError
+from lp_spark.graph.schema import Schema
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.measures.base import Measure
+from lp_spark.measures.parameters import require_choice, require_count
+from lp_spark.measures.parser import as_measure
+from lp_spark.model.features.plan import CANDIDATES, FeaturePlan
+from lp_spark.model.folds import ONE_WAY, SPLITS
+
+if TYPE_CHECKING:
+    from lp_spark.engine.join import Engine
+    from lp_spark.model.model import Model
+
+CLASSIFIERS = ("boosted_trees", "random_forest", "logistic_regression", "svm")
+MOST_CANDIDATES = 10_000
+
+_COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
+
+
+@dataclass(frozen=True)
+class Supervised(Measure):
+    """The probability of a link, from an MLlib classifier trained on links that it had to find."""
+
+    kind = "supervised"
+    classifier: str = "boosted_trees"
+    features: tuple[str | Measure, ...] = ("default",)
+    """Any of "default", a measure, "node(column)" and "pair(column)"."""
+    split: str | None = None
+    """How training links are hidden. By default by time where there are times, else at random."""
+    spies: bool = False
+    """Take absent links as unlabelled, and train only on those that are reliably negative."""
+    collective: bool = True
+    """With several targets, let each use the others' predictions."""
+    candidates: int = CANDIDATES
+    """How many nodes are scored for each source of a ranking."""
+    predict_sign: str = "positive"
+
+    def __post_init__(self) -> None:
+        single = isinstance(self.features, str | Measure)
+        object.__setattr__(self, "features", (self.features,) if single else tuple(self.features))
+        require_choice(self.kind, "classifier", self.classifier, CLASSIFIERS)
+        require_choice(self.kind, "predict_sign", self.predict_sign, ("positive", "negative"))
+        require_count(self.kind, "candidates", self.candidates, MOST_CANDIDATES)
+        if self.split is not None:
+            require_choice(self.kind, "split", self.split, (*SPLITS, ONE_WAY))
+        for switch in ("spies", "collective"):
+            if not isinstance(value := getattr(self, switch), bool):
+                raise InputError(
+                    f"The {switch} of supervised must be true or false, not {value!r}."
+                )
+        if not self.features:
+            raise InputError('supervised needs at least one feature, such as "default".')
+        if any(isinstance(measure, Supervised) for measure in self.requested().measures):
+            raise InputError("A model cannot be a feature of a model. List its features instead.")
+
+    def settings(self) -> dict[str, Any]:
+        """The keywords that build it. Of a trained model, those that it was trained with."""
+        return {each.name: getattr(self, each.name) for each in fields(Supervised)}
+
+    def requested(self) -> FeaturePlan:
+        """The plan as far as the settings decide it. Training adds the meta paths."""
+        measures, columns = [], []
+        for feature in dict.fromkeys(self.features):
+            if isinstance(feature, str) and (column := _COLUMN.fullmatch(feature.strip())):
+                columns.append(column.groups())
+            elif feature != "default":
+                measures.append(as_measure(feature))
+        return FeaturePlan(
+            standard="default" in self.features,
+            measures=tuple(measures),
+            node_columns=tuple(name for table, name in columns if table == "node"),
+            pair_columns=tuple(name for table, name in columns if table == "pair"),
+        )
+
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
+        target = schema.target
+        if self.split == "time" and not target.timed:
+            raise InputError("supervised(split='time') needs times. Name their column with --time.")
+        if self.predict_sign == "negative" and not target.signed:
+            raise InputError("--predict-sign needs signed links. Name their column with --sign.")
+        if self.spies and target.signed:
+            raise InputError("Every sign is a true label, so spies do not apply. Set spies=false.")
+        for measure in self.requested().measures:
+            measure.check(schema, statistics)
+
+    def notes(self, schema: Schema) -> tuple[str, ...]:
+        return (f"{self.column} ranks at most {self.candidates:,} candidates for each source.",)
+
+    def prepare(self, engine: "Engine") -> "Model":
+        from lp_spark.model.collective import train_among_targets  # loads MLlib
+
+        return train_among_targets(engine, self)

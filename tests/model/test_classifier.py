@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.ml.functions import array_to_vector, vector_to_array
+from pyspark.sql import functions as F
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from lp_spark.errors import InputError
+from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier
+from lp_spark.model.classifier.logistic import calibrate, fit_logistic
+from lp_spark.model.supervised import CLASSIFIERS
+
+KEPT = 0.1
+
+
+@pytest.fixture(scope="module")
+def spark(spark):
+    """In Spark 4.1, LinearSVC cannot transform in a session that has observed a frame."""
+    return spark.newSession()
+
+
+def log_odds(features):
+    return 1.5 * features[:, 0] + 1.5 * (np.abs(features[:, 1]) > 1) - 4
+
+
+def draw(count, seed=0):
+    """A population with rare positives, of which a tenth of the negatives is kept."""
+    random = np.random.default_rng(seed)
+    features = random.normal(size=(count, 4)).astype(np.float32)
+    features[:, 2] = 7
+    label = random.random(count) < expit(log_odds(features))
+    ones = np.ones(count)
+    sample = Sample(
+        features, label, ones, KEPT * ones, np.arange(count), random.random(count) < 0.3
+    )
+    return sample[label | (random.random(count) < KEPT)]
+
+
+def frame(spark, sample):
+    table = sample.to_arrow().to_pandas()
+    table["features"] = table["features"].map(np.ndarray.tolist)
+    return spark.createDataFrame(table, ROW_SCHEMA)
+
+
+def materialise(rows):
+    return rows.localCheckpoint()
+
+
+def mllib_margin(spark, classifier, features):
+    rows = spark.createDataFrame(pd.DataFrame({"raw": features.tolist()}), "raw array<float>")
+    rows = rows.select(array_to_vector("raw").alias("features"), F.lit(0.0).alias("offset"))
+    scored = classifier.pipeline.transform(rows)
+    if "rawPrediction" in scored.columns:
+        margin = vector_to_array("rawPrediction")[1]
+    elif "linear" in scored.columns:
+        margin = sum(F.col(c) for c in scored.columns if c == "linear" or c.startswith("step_"))
+    else:
+        votes = [row.prediction for row in scored.select("prediction").collect()]
+        return logit(np.clip(votes, 1e-4, 1 - 1e-4))
+    return np.array([row[0] for row in scored.select(margin).collect()])
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_the_kernel_scores_as_mllib_does_and_is_calibrated(spark, kind):
+    classifier, held_out = fit_classifier(frame(spark, draw(20_000)), materialise, kind)
+    fresh = np.random.default_rng(1).normal(size=(1000, 4)).astype(np.float32)
+    fresh[:, 2] = 7
+    truth = expit(log_odds(fresh))
+
+    margin = classifier.predictor.margin(fresh)
+    probability = classifier.predictor.probability(fresh)
+
+    assert margin == pytest.approx(mllib_margin(spark, classifier, fresh), abs=1e-9)
+    assert held_out.held_out.all()
+    assert probability.mean() == pytest.approx(truth.mean(), rel=0.2)
+    # Only trees can see the second feature, whose effect is not monotone.
+    least = 0.9 if kind in ("boosted_trees", "random_forest") else 0.8
+    assert np.corrcoef(logit(probability), log_odds(fresh))[0, 1] > least
+
+
+def test_row_order_and_partitioning_do_not_change_the_fit(spark):
+    sample = draw(3000)
+    frames = [frame(spark, sample).coalesce(1), frame(spark, sample[::-1]).repartition(7)]
+    first, second = (fit_classifier(rows, materialise, "random_forest")[0] for rows in frames)
+    np.testing.assert_array_equal(
+        first.predictor.probability(sample.features), second.predictor.probability(sample.features)
+    )
+
+
+def test_spies_find_positives_that_were_labelled_negative(spark):
+    random = np.random.default_rng(0)
+    truth = random.random(2000) < 0.4
+    features = (random.normal(size=(2000, 2)) + 3 * truth[:, None]).astype(np.float32)
+    ones = np.ones(2000)
+    label = truth & (random.random(2000) < 0.5)
+    rows = frame(spark, Sample(features, label, ones, ones, ones, random.random(2000) < 0.2))
+
+    plain, spied = (
+        fit_classifier(rows, materialise, "logistic_regression", spies=spies)[0].predictor
+        for spies in (False, True)
+    )
+
+    unlabelled = features[truth & ~label]
+    assert (spied.margin(unlabelled) > 0).mean() > (plain.margin(unlabelled) > 0).mean() + 0.25
+    assert roc_auc_score(truth, spied.margin(features)) > 0.99
+
+
+def test_rows_of_one_label_are_refused(spark):
+    sample = draw(500)
+    with pytest.raises(InputError, match="no positive example"):
+        fit_classifier(frame(spark, sample[~sample.label]), materialise)
+
+
+def test_the_logistic_fit_equals_scikit_learns_once_sampling_is_undone():
+    sample = draw(5000)
+    design = np.column_stack([sample.features[:, :2], np.ones(len(sample))])
+    oracle = LogisticRegression(C=1e9, tol=1e-10, fit_intercept=False).fit(design, sample.label)
+    found = fit_logistic(design, sample, np.full(3, 1e-9), np.zeros(3))
+    assert found == pytest.approx(oracle.coef_[0] + [0, 0, np.log(KEPT)], abs=1e-3)
+
+
+def test_calibration_never_reverses_the_order():
+    sample = draw(5000)
+    slope, _ = calibrate(-log_odds(sample.features), sample)
+    assert slope > 0
