@@ -16,6 +16,7 @@ from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import Popular, Random
 from lp_spark.measures.factors import LowRank, TriFactorization
+from lp_spark.measures.katz import Katz
 from lp_spark.measures.laplacian import CommuteTime, HittingTime, LaplacianCosine
 from lp_spark.measures.meta_paths import MetaPath
 from lp_spark.measures.neighbours import (
@@ -26,9 +27,10 @@ from lp_spark.measures.neighbours import (
     ResourceAllocation,
     SharedNeighbors,
 )
+from lp_spark.measures.rwr import RWR
 from lp_spark.measures.scorers.base import Scorer
+from lp_spark.measures.shortest_path import ShortestPath
 from lp_spark.measures.spectral import Spectral
-from lp_spark.measures.walks import RWR, Katz, ShortestPath
 from lp_spark.measures.wrappers import Pruned, UnseenBigrams
 from lp_spark.model.model import Model
 from lp_spark.model.supervised import Supervised

@@ -1,14 +1,17 @@
 """Graphs as a task sees them, built by the engine's own steps but without a JVM."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.engine import parcels
-from lp_spark.engine.build.builder import Builder
-from lp_spark.engine.join import load_view
-from lp_spark.graph.chunks import Chunk, Coded
-from lp_spark.graph.coding import TEXT
+from lp_spark.engine.budget import Budget
+from lp_spark.engine.build.shards import build_shards, read_chunks
+from lp_spark.engine.engine import Engine
+from lp_spark.engine.transport.blocks import Received
+from lp_spark.engine.whole.task import load_view
 from lp_spark.graph.schema import RelationSchema, Schema
+from tests.local_router import LocalRouter
 
 
 def view_of(edges, *, weight=None, time=None, sign=None, **described):
@@ -17,8 +20,17 @@ def view_of(edges, *, weight=None, time=None, sign=None, **described):
 
 
 def typed_view(relations, *targets):
+    return whole_view(engine_of(relations, *targets))
+
+
+def whole_view(engine):
+    received = Received(0, engine.shards.blocks.rows.blocks)
+    return load_view(engine.schema, engine.shards.partition, received, {})
+
+
+def engine_of(relations, *targets, shards=1, budget=1 << 32, nodes=()):
     """Each relation is a dict of `edges`, columns such as `time`, and RelationSchema's fields."""
-    schemas, chunks = {}, []
+    schemas, readings = {}, []
     for name, given in relations.items():
         given = dict(given)
         edges = given.pop("edges")
@@ -37,18 +49,31 @@ def typed_view(relations, *targets):
         src, dst = (
             pa.array(end.astype(np.int64) if hasattr(end, "astype") else end) for end in ends
         )
-        coded = {
-            "src": Coded.of(schema.src_type, pa.chunked_array([src]), False),
-            "dst": Coded.of(schema.dst_type, pa.chunked_array([dst]), False),
-        }
-        chunks.append(Chunk(name, coded, columns))
-    schema = Schema(schemas, targets or (next(iter(relations)),))
-    textual = {
-        end.node_type for each in chunks for end in each.ends.values() if end.ids.type == TEXT
-    }
-    builder = Builder(schema, 1, frozenset(), frozenset(textual))
-    batches = (batch for chunk in chunks for batch in parcels.pack("chunk", chunk))
-    return load_view(schema, parcels.receive(builder.build_one_shard(batches)), {})
+        end_types = {"src": schema.src_type, "dst": schema.dst_type}
+        readings.append(_reading(name, {"src": src, "dst": dst, **columns}, end_types))
+    for node_type, columns in dict(nodes).items():
+        readings.append(_reading(f"nodes:{node_type}", columns, {"id": node_type}, node_type))
+    schema, router = (
+        Schema(schemas, targets or (next(iter(relations)),)),
+        LocalRouter(Budget(budget)),
+    )
+    return Engine(
+        schema, build_shards(router, schema, read_chunks(router, readings), shards), {}, router
+    )
+
+
+def _reading(name, columns, end_types, listed_type=None):
+    table = pa.table(columns)
+    table = table.append_column("faulty", pa.array(np.zeros(len(table), np.uint8)))
+    return SimpleNamespace(
+        name=name,
+        frame=table,
+        end_types=end_types,
+        from_text=False,
+        sizes={},
+        when_empty=None,
+        listed_type=listed_type,
+    )
 
 
 def numbers(view, ids, node_type="node"):

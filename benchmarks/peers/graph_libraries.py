@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession, Window
 from pyspark.sql import functions as F
 
 from benchmarks.peers.matrices import Adjacency, read_table
-from lp_spark.engine.messages import load_graphframes
+from lp_spark.engine.transport.supersteps import load_graphframes
 
 
 def graphframes_rwr_top_10(spark: SparkSession, links: Path, sources: Path, output: Path) -> None:

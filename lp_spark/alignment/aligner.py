@@ -14,8 +14,9 @@ from lp_spark.alignment.evidence import describe, starting_weights
 from lp_spark.alignment.feedback import MOST_ROUNDS, Feedback
 from lp_spark.alignment.networks import Networks
 from lp_spark.alignment.scorer import Matches, MatchOptions
-from lp_spark.engine.join import Engine, Task
+from lp_spark.engine.engine import Engine
 from lp_spark.engine.run_log import note, stage
+from lp_spark.engine.whole.task import Task
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView

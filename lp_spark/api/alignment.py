@@ -13,12 +13,11 @@ from lp_spark.alignment.scorer import LIKELY, MatchOptions
 from lp_spark.api.graph import Graph
 from lp_spark.api.scope import RankingOptions, with_side_tables, within_column
 from lp_spark.engine import planner
+from lp_spark.engine.engine import Engine
 from lp_spark.engine.jobs import ranking as ranking_jobs
-from lp_spark.engine.jobs.cost import Wanted
-from lp_spark.engine.jobs.planning import RankingPlan, plan_ranking
-from lp_spark.engine.jobs.ranking import Ranking
-from lp_spark.engine.jobs.scope import sources_in
-from lp_spark.engine.join import Engine, Task
+from lp_spark.engine.results.columns import Ranking
+from lp_spark.engine.whole.scope import sources_in
+from lp_spark.engine.whole.task import Task
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation, TableLike
 from lp_spark.measures.parameters import require_range
@@ -65,13 +64,10 @@ def align(
     scope = RankingOptions(sources=sources, targets=targets, exclude=exclude)
     with as_one_graph(left, right, anchors, **reading) as graph:
         engine = with_side_tables(graph, _anchor_engine(graph, seed, target), scope)
-        ranking = Ranking(
-            within_column(graph, engine, within), explainer=aligner if explain else None
-        )
-        plan = plan_ranking(engine, aligner, ranking.within, max_work=None, wanted=Wanted(k))
-        if not include_known:
-            plan = _expecting_no_row_for_anchors(plan, has_sources=sources is not None)
-        found = ranking_jobs.top_k(plan, k, ranking)
+        within = within_column(graph, engine, within)
+        ranking = Ranking(k, within=within, explainer=aligner if explain else None)
+        settled = 0 if include_known else _anchored(engine, has_sources=sources is not None)
+        found = ranking_jobs.rank(engine, aligner, ranking, settled=settled)
         if top_k is None:
             found = found.drop("rank")
         if graph is left:
@@ -85,6 +81,7 @@ def two_networks(
     right: Network,
     anchors: TableLike | Relation | None,
     *,
+    task_memory: str | int | None = None,
     shards: int | None = None,
     scratch: str | None = None,
     **columns: Any,
@@ -105,7 +102,14 @@ def two_networks(
         relations[side] = replace(relation, src_type=side, dst_type=side)
     known = _relation_of(anchors, ANCHORS)
     relations[ANCHORS] = replace(known, src_type="left", dst_type="right", anchor=True)
-    return Graph(relations, ANCHORS, nodes=nodes or None, shards=shards, scratch=scratch)
+    return Graph(
+        relations,
+        ANCHORS,
+        nodes=nodes or None,
+        task_memory=task_memory,
+        shards=shards,
+        scratch=scratch,
+    )
 
 
 @contextmanager
@@ -131,18 +135,15 @@ def _anchor_engine(graph: Graph, seed: int, target: str | None) -> Engine:
     return graph.engine_for(seed, target=anchors)
 
 
-def _expecting_no_row_for_anchors(plan: RankingPlan, has_sources: bool) -> RankingPlan:
+def _anchored(engine: Engine, has_sources: bool) -> int:
     """An anchored account needs no match, so the summary must not count it as having got none."""
 
     def count_anchored(task: Task) -> int:
         return int(task.view.adjacency().degrees[sources_in(task.view)].sum())
 
     if has_sources:
-        (anchored,) = plan.engine.collect("count anchors", count_anchored)
-    else:
-        anchored = plan.engine.statistics.relations[plan.engine.schema.target.name].links
-    forecast = plan.forecast._replace(sources=plan.forecast.sources - anchored)
-    return plan._replace(forecast=forecast)
+        return engine.collect("count anchors", count_anchored)[0]
+    return engine.statistics.relations[engine.schema.target.name].links
 
 
 def _relation_of(network: Network, side: str) -> Relation:

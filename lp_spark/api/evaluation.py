@@ -12,7 +12,7 @@ from lp_spark.api.graph import Graph
 from lp_spark.api.scope import RankingOptions, with_side_tables, within_column
 from lp_spark.api.tables import as_table, inputs_among
 from lp_spark.engine import planner
-from lp_spark.engine.join import Engine
+from lp_spark.engine.engine import Engine
 from lp_spark.errors import InputError
 from lp_spark.evaluation import splits
 from lp_spark.evaluation.candidates import ANY_DISTANCE

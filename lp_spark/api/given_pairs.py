@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.tables import pair_ends
-from lp_spark.engine.join import Engine
+from lp_spark.engine.engine import Engine
 from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
 from lp_spark.io import Field, Table, quoted

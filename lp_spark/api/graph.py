@@ -11,11 +11,13 @@ from lp_spark.api.opening import Description, Tables
 from lp_spark.api.summary import cleaning_notes
 from lp_spark.api.tables import pair_ends
 from lp_spark.engine import planner
-from lp_spark.engine.build.shards import build_shards
-from lp_spark.engine.join import Engine
+from lp_spark.engine.budget import Budget
+from lp_spark.engine.build.shards import build_shards, read_chunks
+from lp_spark.engine.engine import Engine
 from lp_spark.engine.run_log import note
-from lp_spark.engine.session import cores_of
+from lp_spark.engine.session import cores_of, default_budget
 from lp_spark.engine.storage import Storage
+from lp_spark.engine.transport.router import Router
 from lp_spark.errors import InputError
 from lp_spark.graph.reading import RelationReader, node_reading
 from lp_spark.graph.relation import Relation, TableLike
@@ -32,6 +34,9 @@ class Graph:
     (a column of those tables, or one derived from them) becomes a relation to its values.
     `pair_features` is a table of pairs whose other columns a model may use. `restates` says of
     the attributes and pair features what it says of a `Relation`.
+
+    `task_memory`, such as "512m", is the most that one task may hold. The graph gets the fewest
+    shards that fit it, or `shards` if that is more.
     """
 
     def __init__(
@@ -42,6 +47,7 @@ class Graph:
         nodes: TableLike | Mapping[str, TableLike] | None = None,
         attributes: Sequence[str] = (),
         pair_features: TableLike | None = None,
+        task_memory: str | int | None = None,
         shards: int | None = None,
         scratch: str | PathLike[str] | None = None,
         restates: bool | None = None,
@@ -55,8 +61,9 @@ class Graph:
         self._description = described
         self.schema = self._tables.schema
         self._shards = (
-            None if shards is None else planner.within("shards", shards, planner.MOST_SHARDS)
+            1 if shards is None else planner.within("shards", shards, planner.MOST_SHARDS)
         )
+        self._budget = None if task_memory is None else Budget.of(task_memory)
         self._storage = Storage(None if scratch is None else str(scratch))
 
     @classmethod
@@ -69,6 +76,7 @@ class Graph:
         nodes: TableLike | Mapping[str, TableLike] | None = None,
         attributes: Sequence[str] = (),
         pair_features: TableLike | None = None,
+        task_memory: str | int | None = None,
         shards: int | None = None,
         scratch: str | PathLike[str] | None = None,
         restates: bool | None = None,
@@ -81,6 +89,7 @@ class Graph:
             nodes=nodes,
             attributes=attributes,
             pair_features=pair_features,
+            task_memory=task_memory,
             shards=shards,
             scratch=scratch,
             restates=restates,
@@ -116,25 +125,25 @@ class Graph:
         targets = [self.readers[name] for name in self.schema.targets]
         readings = [reader.reading(targets) for reader in self.readers.values()]
         readings += [node_reading(*listed) for listed in self.node_tables.items()]
-        cores = cores_of(targets[0].table.frame.sparkSession)
+        spark = targets[0].table.frame.sparkSession
+        router = Router(
+            spark, self._storage, self._budget or default_budget(spark), cores_of(spark)
+        )
         try:
-            built = build_shards(self.schema, readings, self._shards, cores, self._storage)
-            note(*cleaning_notes(self.readers, built.statistics))
+            built = build_shards(router, self.schema, read_chunks(router, readings), self._shards)
+            note(*cleaning_notes(self.readers, built.statistics, router.budget))
         except BaseException:
             self._storage.close()
             raise
-        self._storage.pin()
         id_types = {each: self._id_type(each, each in built.textual) for each in self.schema.types}
-        return Engine(
-            self.schema, built.blocks, built.statistics, id_types, cores, self._storage, self.inputs
-        )
+        return Engine(self.schema, built, id_types, router, self.inputs)
 
     def engine_for(
         self, seed: int = 0, max_degree: int | None = None, target: str | None = None
     ) -> Engine:
         """The engine for one call of a public function."""
-        self._storage.trim()
         engine = self.engine.with_options(seed, max_degree)
+        self._storage.begin_call()
         engine = engine if target is None else engine.targeting(target)
         if (
             table := self._tables.pair_features

@@ -9,9 +9,9 @@ from pyspark.sql import types as T
 from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures
 from lp_spark.api.tables import as_table, pair_ends
+from lp_spark.engine.engine import Engine
 from lp_spark.engine.jobs import pairs as pair_jobs
-from lp_spark.engine.jobs.planning import prepared
-from lp_spark.engine.join import Engine
+from lp_spark.engine.jobs.routes import prepared
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import TableLike
 from lp_spark.io import Field, Table, quoted
@@ -49,9 +49,9 @@ def score_pairs(
     carried = {name: f"column_{at}" for at, name in enumerate(table.columns)}
     kept = {alias: table.raw(name) for name, alias in carried.items() if name not in standing_in}
     rows = table.select(**ends, **kept).checked()
-    scorers = prepared(engine, chosen)
-    cut = None if threshold is None else _threshold(threshold, scorers.measures[0])
-    scored = pair_jobs.score_pairs(engine, rows, scorers, ordered)
+    ready = prepared(engine, chosen)
+    cut = None if threshold is None else _threshold(threshold, ready[0])
+    scored = pair_jobs.score_pairs(engine, rows, ready, ordered)
     columns = [standing_in.get(name, F.col(alias)).alias(name) for name, alias in carried.items()]
     columns += [F.col(f"score_{at}").alias(each.column) for at, each in enumerate(chosen)]
     if cut is not None:

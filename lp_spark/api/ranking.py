@@ -10,9 +10,7 @@ from lp_spark.api.measures import checked_measures
 from lp_spark.api.scope import CommonOptions, RankingOptions, with_side_tables, within_column
 from lp_spark.engine import planner
 from lp_spark.engine.jobs import ranking as ranking_jobs
-from lp_spark.engine.jobs.cost import Wanted
-from lp_spark.engine.jobs.planning import RankingPlan, plan_ranking
-from lp_spark.engine.jobs.ranking import Ranking
+from lp_spark.engine.results.columns import Ranking
 from lp_spark.graph.relation import TableLike
 from lp_spark.measures.neighbours import AdamicAdar
 from lp_spark.measures.parameters import require_choice, require_range
@@ -36,9 +34,8 @@ def top_k(
     k = planner.within("k", k, planner.MOST_PER_SOURCE, "For the best pairs overall, use top_n.")
     if fill is not None:
         require_choice("a ranking", "fill", fill, ["popular"])
-    wanted = Wanted(k, fill is not None)
-    plan, ranking = _plan(graph, measure, wanted, RankingOptions(**options, sources=sources))
-    return ranking_jobs.top_k(plan, k, replace(ranking, fill=wanted.fill), ordered)
+    ranking = Ranking(k, fill is not None)
+    return _rank(graph, measure, ranking, RankingOptions(**options, sources=sources), ordered)
 
 
 def top_n(
@@ -49,13 +46,16 @@ def top_n(
 ) -> DataFrame:
     """The n likeliest new links of the whole graph, as `src, dst, score, rank`."""
     n = planner.within("n", n, planner.MOST_OVERALL, "For more pairs, use top_k.")
-    plan, ranking = _plan(graph, measure, Wanted(overall=n), options)
-    return ranking_jobs.top_n(plan, n, ranking)
+    return _rank(graph, measure, Ranking(overall=n), options)
 
 
-def _plan(
-    graph: Graph, measure: MeasureLike, wanted: Wanted, options: RankingOptions
-) -> tuple[RankingPlan, Ranking]:
+def _rank(
+    graph: Graph,
+    measure: MeasureLike,
+    ranking: Ranking,
+    options: RankingOptions,
+    ordered: bool = False,
+) -> DataFrame:
     for option in options.keys() - RankingOptions.__annotations__.keys():
         raise TypeError(f"{option!r} is not a keyword of a ranking.")
     (chosen,) = checked_measures(
@@ -68,5 +68,6 @@ def _plan(
     )
     within = within_column(graph, engine, options.get("within"))
     engine = with_side_tables(graph, engine, options)
-    plan = plan_ranking(engine, chosen, within, max_work, wanted)
-    return plan, Ranking(within, explainer=AdamicAdar() if options.get("explain") else None)
+    explainer = AdamicAdar() if options.get("explain") else None
+    ranking = replace(ranking, within=within, explainer=explainer)
+    return ranking_jobs.rank(engine, chosen, ranking, max_work, ordered)

@@ -4,8 +4,8 @@ from typing import TypedDict
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.tables import as_table, id_list, pair_ends
-from lp_spark.engine.jobs.scope import EXCLUDE, SOURCES, TARGETS
-from lp_spark.engine.join import Engine
+from lp_spark.engine.engine import Engine
+from lp_spark.engine.side_tables import EXCLUDE, SOURCES, TARGETS
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import TableLike
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from lp_spark.engine.budget import Budget
 from lp_spark.errors import InputError
 from lp_spark.graph.reading import RelationReader
 from lp_spark.graph.statistics import GraphStatistics, RelationStatistics
 
 
 def cleaning_notes(
-    readers: Mapping[str, RelationReader], statistics: GraphStatistics
+    readers: Mapping[str, RelationReader], statistics: GraphStatistics, budget: Budget
 ) -> Iterator[str]:
     """Lines for the run summary. A relation that cleaning leaves empty is an error."""
     for name, reader in readers.items():
@@ -26,7 +27,7 @@ def cleaning_notes(
         f"{count:,} {'' if kind == 'node' else kind + ' '}nodes"
         for kind, count in statistics.nodes.items()
     )
-    yield f"{nodes}, in {_many(statistics.shards, 'shard')}"
+    yield f"{nodes}, in {_many(statistics.shards, 'shard')} for --task-memory {budget}"
 
 
 def _changes(reader: RelationReader, counts: RelationStatistics) -> Iterator[str]:

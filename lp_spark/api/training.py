@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures
+from lp_spark.engine.jobs.routes import prepared
 from lp_spark.errors import InputError
 from lp_spark.measures.base import Measure
 from lp_spark.measures.parser import MeasureLike, as_measure
@@ -35,8 +36,7 @@ def train(
     chosen = replace(chosen, **{key: each for key, each in settings.items() if each is not None})
     checked_measures(graph, chosen, target)  # before the graph is built
     engine = graph.engine_for(seed, target=target)
-    chosen.check(engine.schema, engine.statistics)
-    return chosen.prepare(engine)
+    return cast(Model, prepared(engine, [chosen])[0])
 
 
 def load_model(path: str | PathLike[str]) -> Model:

@@ -10,10 +10,10 @@ from pyspark.sql.types import StringType
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures
-from lp_spark.engine.jobs.planning import prepared
-from lp_spark.engine.jobs.ranking import record_batch
-from lp_spark.engine.join import Task
+from lp_spark.engine.jobs.routes import prepared
+from lp_spark.engine.results.columns import record_batch
 from lp_spark.engine.run_log import note
+from lp_spark.engine.whole.task import Task
 from lp_spark.errors import InputError
 from lp_spark.kernels.compiled import Floats
 from lp_spark.measures.factors import FactorMeasure

@@ -52,7 +52,7 @@ def aligned_graph(job: Job) -> Graph:
         )
     left, right = job.required("left"), job.required("right")
     anchors = job["anchors"] and Relation(job["anchors"], encoding=job["encoding"])
-    reading = job.given(*(option.name for option in RELATION), "shards", "scratch")
+    reading = job.given(*(option.name for option in RELATION), "task_memory", "shards", "scratch")
     assert job.spark  # the tables are read in the active session
     job.graph = job.cleanup.enter_context(two_networks(left, right, anchors, **reading))
     return job.graph

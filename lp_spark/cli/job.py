@@ -4,7 +4,6 @@ import platform
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from datetime import datetime, timezone
 from functools import cached_property
 from importlib.metadata import version
@@ -60,7 +59,9 @@ class Job:
         assert self.spark  # the graph's tables are read in the active session
         options = {
             "nodes": self._nodes(relations),
-            **self.given("attributes", "pair_features", "shards", "scratch", "restates"),
+            **self.given(
+                "attributes", "pair_features", "task_memory", "shards", "scratch", "restates"
+            ),
         }
         return self.cleanup.enter_context(Graph(relations, self["target"], **options))
 
@@ -121,7 +122,7 @@ class Job:
                 "python": platform.python_version(),
                 **libraries,
             },
-            "counts": {**(asdict(built.statistics) if built else {}), **self.run_log.counts},
+            "counts": {**(built.statistics.counts() if built else {}), **self.run_log.counts},
             "seconds": {**self.run_log.seconds, "total": round(self.seconds, 3)},
             "summary": self.run_log.notes,
         }

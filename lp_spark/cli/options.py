@@ -89,7 +89,8 @@ MAX_WORK = Option(
 RUNNING = [
     Option("config", "a TOML file with these names as keys; flags win", metavar="FILE", reads=True),
     Option("max_degree", "skip nodes with more links as middle nodes", int, "N"),
-    Option("shards", "override the planner's number of shards", int, "N"),
+    Option("task_memory", "the most that one task may hold, such as 512m or 4g", str, "SIZE"),
+    Option("shards", "cut the graph into at least this many shards", int, "N"),
     Option(
         "scratch",
         "where to keep intermediate data if caching is forbidden",

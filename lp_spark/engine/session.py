@@ -11,17 +11,23 @@ from typing import TYPE_CHECKING
 
 import py4j
 import pyspark
-from pyspark.errors import PySparkRuntimeError
+from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 import lp_spark
-from lp_spark.io import has_jvm, settings_for, temporary_folder
+from lp_spark.engine.budget import Budget
+from lp_spark.io import has_jvm, is_one_machine, settings_for, temporary_folder
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
 EMBEDDED = "spark.lp_spark.embedded"
+_INTERPRETER_BYTES = 300 << 20
+_SERVERLESS = Budget.of("700m")  # a function there may take 1 GB, with its interpreter
+_ON_A_CLUSTER = Budget.of("2g")
+# Dynamic allocation has no limit by default. Small jobs get fewer tasks than this allows.
+_MOST_EXECUTORS = 256
 _JVM_OPTIONS = (
     # A small young generation, on huge pages, spares the page faults of touching a whole heap.
     "-XX:+UseParallelGC -XX:+UseTransparentHugePages -Xmn400m -XX:MetaspaceSize=256m "
@@ -69,11 +75,51 @@ def context_of(spark: SparkSession) -> "SparkContext | None":
 
 
 def cores_of(spark: SparkSession) -> int:
+    """How many tasks can run at once, or could once dynamic allocation has added executors."""
     context = context_of(spark)
-    if context:
-        return context.defaultParallelism
     # A range is cut into as many partitions as the default parallelism.
-    return spark.range(10_000).select(F.spark_partition_id()).distinct().count()
+    present = (
+        context.defaultParallelism
+        if context
+        else spark.range(10_000).select(F.spark_partition_id()).distinct().count()
+    )
+    if (_setting(spark, "spark.dynamicAllocation.enabled") or "").lower() != "true":
+        return present
+    executors = int(_setting(spark, "spark.dynamicAllocation.maxExecutors") or _MOST_EXECUTORS)
+    return max(present, min(executors, _MOST_EXECUTORS) * _tasks_per_executor(spark))
+
+
+def default_budget(spark: SparkSession) -> Budget:
+    if given := _setting(spark, "spark.executor.pyspark.memory"):
+        # Spark divides it among an executor's cores, and limits each worker's address space.
+        size = Budget.of(given).total // int(_setting(spark, "spark.executor.cores") or 1)
+        return Budget(max(size - _INTERPRETER_BYTES, size // 4))
+    if os.environ.get("IS_SERVERLESS", "").lower() == "true" or not (
+        has_jvm(spark) or _setting(spark, "spark.master")
+    ):
+        return _SERVERLESS
+    if is_one_machine(spark):  # the JVM has a quarter, and stored blocks need the page cache
+        size = _machine_memory() // 3 // spark.sparkContext.defaultParallelism
+        return Budget(max(size >> 26 << 26, 1 << 30))
+    return _ON_A_CLUSTER
+
+
+def _setting(spark: SparkSession, name: str) -> str | None:
+    try:
+        return spark.conf.get(name, None)
+    except PySparkException:  # serverless compute refuses to show most settings
+        return None
+
+
+def _tasks_per_executor(spark: SparkSession) -> int:
+    cores, each = (
+        int(_setting(spark, f"spark.{name}") or 1) for name in ("executor.cores", "task.cpus")
+    )
+    return max(cores // each, 1)
+
+
+def _machine_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _start_workers(spark: SparkSession) -> None:
@@ -100,7 +146,6 @@ def _launch_output_held() -> Iterator[None]:
 
 
 def _embedded_settings() -> dict:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     embedded = Path(__file__).parent / "embedded"
     logging = (embedded / "log4j2.properties").as_uri()
     files = temporary_folder(tempfile.gettempdir())  # so that a killed run's files can be found
@@ -111,7 +156,7 @@ def _embedded_settings() -> dict:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         # Python workers live outside the heap, and they hold the graph.
-        "spark.driver.memory": f"{max(1024, memory // 4 >> 20)}m",
+        "spark.driver.memory": f"{max(1024, _machine_memory() // 4 >> 20)}m",
         "spark.driver.extraJavaOptions": (
             f'-Dlog4j2.configurationFile={logging} "-Djava.io.tmpdir={files}" {_JVM_OPTIONS}'
         ),

@@ -1,23 +1,31 @@
 """The one place where intermediate data is kept and freed."""
 
+import shutil
+import tempfile
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
-from lp_spark.engine.shelf import Shelf
 from lp_spark.errors import InputError
-from lp_spark.io import Scratch, has_jvm
+from lp_spark.io import Scratch, has_jvm, is_one_machine, temporary_folder
 
-RECENT_FRAMES = 4
+RECENT_CALLS = 3
 
 
-class _Kept(NamedTuple):
+@dataclass(eq=False)
+class _Kept:
     frame: DataFrame
     release: Callable[[], object]
-    shelf: Shelf
+    call: int
+    store: Path | None = None
+    rdd: Any = None
+    """What computed it, on classic Spark."""
 
 
 class Storage:
@@ -26,67 +34,96 @@ class Storage:
     def __init__(self, scratch: str | None = None) -> None:
         self.scratch = Scratch(scratch) if scratch else None
         self._kept: list[_Kept] = []
-        self._pinned = 0
+        self._stores: list[Path] = []
+        self._call = 0
 
-    def shelf(self, spark: SparkSession) -> Shelf:
-        """For the large parcels of a frame that is about to be kept."""
-        return Shelf() if self.scratch else Shelf.of(spark)
+    def store(self, spark: SparkSession) -> Path | None:
+        """A folder for the large columns of a frame that is about to be kept, on one machine."""
+        if self.scratch or not is_one_machine(spark):
+            return None
+        from pyspark import SparkFiles  # a Connect client has none
 
-    def keep(self, frame: DataFrame, shelf: Shelf | None = None) -> DataFrame:
+        folder = temporary_folder(str(Path(SparkFiles.getRootDirectory()).parents[1]))
+        self._stores.append(Path(tempfile.mkdtemp(prefix="store-", dir=folder)))
+        return self._stores[-1]
+
+    def keep(self, frame: DataFrame, store: Path | None = None) -> DataFrame:
         """The same rows, computed once. A lost executor's share is rebuilt or read again."""
         kept, release = self.scratch.write(frame) if self.scratch else _cached(frame)
-        self._kept.append(_Kept(kept, release, shelf or Shelf()))
+        if self.scratch and "file" in kept.columns:  # what is stored there may name no local file
+            kept = kept.withColumn("file", F.lit(None).cast("string"))
+        self._kept.append(_Kept(kept, release, self._call, store))
         return kept
 
-    def keep_as_read(self, frame: DataFrame, shelf: Shelf | None = None) -> DataFrame:
-        """`keep`, for rows that must outlast changes to the inputs. Spark refreshes every cache
-        whose plan reads a table that it writes to."""
+    def keep_as_read(
+        self, frame: DataFrame, store: Path | None = None, lasting: bool = False
+    ) -> DataFrame:
+        """`keep`, under a plan of its own. Plans then stay short, and Spark does not refresh the
+        rows when it writes to a table that they came from.
+
+        On one machine, `lasting` rows stay for as long as any frame uses them. They could not be
+        computed again, since the shuffles on the way hold the addresses of stored columns.
+        """
         spark = frame.sparkSession
         if self.scratch:
-            return self.keep(frame, shelf)
+            return self.keep(frame)
+        if lasting and is_one_machine(spark):
+            return frame.localCheckpoint()
         if has_jvm(spark):
-            return self.keep(as_new_plan(frame), shelf)
-        kept = self.keep(frame, shelf)
+            # Unlike a checkpoint, this cuts only the plan: a lost partition can still be rebuilt.
+            rdd, session = frame._jdf.queryExecution().toRdd(), spark._jsparkSession
+            plan = session.internalCreateDataFrame(rdd, frame._jdf.schema(), False)
+            kept = self.keep(DataFrame(plan, spark), store)
+            self._kept[-1].rdd = rdd
+            return kept
+        kept = self.keep(frame)
         if int(spark.version.split(".")[0]) < 4:  # Connect 3.5 has no checkpoints
             return kept
         detached = kept.localCheckpoint()
         self.free(kept)
         return detached
 
-    def whole_parcels(self, kept: DataFrame) -> DataFrame:
-        """With each parcel in one partition. A file in scratch may be read in several."""
-        return kept.repartition("key") if self.scratch else kept
+    def move_store(self, old: DataFrame, new: DataFrame) -> None:
+        """The stored columns of one frame now last as long as another does."""
+        for kept in (each for each in self._of(old) if each.store):
+            (heir,) = self._of(new)
+            heir.store, heir.rdd, kept.store = kept.store, new._jdf.queryExecution().toRdd(), None
+
+    def drop_shuffles(self, frame: DataFrame) -> None:
+        """Free the disk that computing it took. Call it while its inputs are still kept."""
+        for kept in self._of(frame):
+            if kept.rdd is not None:
+                kept.rdd.cleanShuffleDependencies(False)
 
     def free(self, frame: DataFrame) -> None:
         """In scratch the rows are then gone, so keep whatever is made from them first."""
-        for kept in [each for each in self._kept if each.frame is frame]:
+        for kept in self._of(frame):
             kept.release()
-            kept.shelf.clear()
-        self._kept = [each for each in self._kept if each.frame is not frame]
+            if kept.store:
+                if kept.rdd is not None:  # they hold addresses, so a later use must start afresh
+                    kept.rdd.cleanShuffleDependencies(True)
+                shutil.rmtree(kept.store, ignore_errors=True)
+            self._kept.remove(kept)
 
-    def pin(self) -> None:
-        """Hold on to everything kept so far until `close`."""
-        self._pinned = len(self._kept)
-
-    def trim(self) -> None:
-        """Free what earlier calls cached, but for the latest. Their results can be rebuilt."""
-        if not self.scratch:
-            for kept in self._kept[self._pinned : -RECENT_FRAMES]:
+    def begin_call(self) -> None:
+        """Free what all but the latest calls cached. Their results can be rebuilt."""
+        self._call += 1
+        calls = sorted({kept.call for kept in self._kept if kept.call})
+        for kept in [each for each in self._kept if each.call in calls[:-RECENT_CALLS]]:
+            if not self.scratch:
                 self.free(kept.frame)
 
     def close(self) -> None:
-        for kept in reversed(self._kept):
+        for kept in self._kept[::-1]:
             self.free(kept.frame)
         if self.scratch:
             self.scratch.close()
+        for store in self._stores:
+            shutil.rmtree(store, ignore_errors=True)
+        self._stores, self._call = [], 0
 
-
-def as_new_plan(frame: DataFrame) -> DataFrame:
-    """Unlike a local checkpoint, this cuts only the plan: a lost partition can still be rebuilt."""
-    spark = frame.sparkSession
-    return DataFrame(
-        spark._jsparkSession.createDataFrame(frame._jdf.rdd(), frame._jdf.schema()), spark
-    )
+    def _of(self, frame: DataFrame) -> list[_Kept]:
+        return [kept for kept in self._kept if kept.frame is frame]
 
 
 def _cached(frame: DataFrame) -> tuple[DataFrame, Callable[[], object]]:

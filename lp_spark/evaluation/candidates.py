@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.engine.jobs.scope import mask_in
+from lp_spark.engine.whole.scope import mask_in
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, kernel

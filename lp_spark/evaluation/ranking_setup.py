@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lp_spark.engine.jobs.scope import sources_in
+from lp_spark.engine.whole.scope import sources_in
 from lp_spark.errors import InputError
 from lp_spark.evaluation.candidates import ANY_DISTANCE, Candidates
 from lp_spark.evaluation.labelled_pairs import LabelledPairs

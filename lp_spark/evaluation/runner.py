@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from lp_spark.engine import parcels, planner
-from lp_spark.engine.jobs.planning import prepared
-from lp_spark.engine.join import Engine, Task
+from lp_spark.engine import planner
+from lp_spark.engine.engine import Engine
+from lp_spark.engine.jobs.routes import prepared
+from lp_spark.engine.transport.blocks import Block
+from lp_spark.engine.transport.objects import as_block, from_block
+from lp_spark.engine.whole.task import Task
 from lp_spark.errors import InputError
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.measures import NamedMeasure
@@ -28,7 +29,6 @@ _PROTOCOL, _ANSWERS = "hold out links", "answers"
 class _Reply(NamedTuple):
     """What one task has to say of one measure."""
 
-    named: int
     answer: Any = None
     card: Scorecard | None = None
     refusal: str | None = None
@@ -53,9 +53,9 @@ def compare(
     limit = planner.default_max_work(engine.cores) if max_work is None else max_work
     # Every task reads all the blocks, so there is one task a core, and each serves many measures.
     tasks = 1 if settings.aligning else engine.cores
-    answers = planned.frame(lambda task: _answer(task, ready, limit), tasks=tasks)
+    answers = planned.blocks(lambda task: _answer(task, ready, limit), tasks)
     # Computing metrics reads only the answers, so its tasks are spared the split.
-    reducing = replace(planned, views=()).with_parcels(_ANSWERS, answers)
+    reducing = replace(planned, views=()).with_blocks(_ANSWERS, answers)
     reducers = max(1, min(tasks, len(ready)))
     by_task = reducing.collect(
         "score and compute metrics", lambda task: _compute_metrics(task, ready), reducers
@@ -81,7 +81,7 @@ def _prepare(
     for named in measures:
         started = time.perf_counter()
         try:
-            (measure,) = prepared(engine, [named.measure]).measures
+            (measure,) = prepared(engine, [named.measure], whole=True)
         except InputError as error:
             if not named.optional:
                 raise
@@ -102,13 +102,13 @@ def _portions(task: Task, measures: Sequence[NamedMeasure]) -> Iterator[tuple[in
             yield at, Portion(team.index(task.index), len(team))
 
 
-def _answer(task: Task, measures: Sequence[NamedMeasure], limit: float) -> Iterator[pa.RecordBatch]:
+def _answer(task: Task, measures: Sequence[NamedMeasure], limit: float) -> Iterator[Block]:
     for at, portion in _portions(task, measures):
         try:
-            reply = _Reply(at, *_try_out(task, measures[at], portion, limit))
+            reply = _Reply(*_try_out(task, measures[at], portion, limit))
         except InputError as error:
-            reply = _Reply(at, refusal=str(error))
-        yield from parcels.pack(_ANSWERS, reply)
+            reply = _Reply(refusal=str(error))
+        yield as_block(f"{_ANSWERS}:{at}", reply)
 
 
 def _try_out(
@@ -140,7 +140,7 @@ def _compute_metrics(task: Task, measures: Sequence[NamedMeasure]) -> dict[str, 
     protocol: Protocol = task.value(_PROTOCOL)
     verdicts: dict[str, Scorecard | str] = {}
     for at in range(task.index, len(measures), task.count):
-        replies = [reply for reply in task.inbox[_ANSWERS] if reply.named == at]
+        replies = [from_block(each) for each in task.received(f"{_ANSWERS}:{at}")]
         if refusals := [reply.refusal for reply in replies if reply.refusal]:
             if not measures[at].optional:
                 raise InputError(refusals[0])

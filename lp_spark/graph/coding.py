@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lp_spark.kernels.arrays import distinct
-from lp_spark.kernels.compiled import Indices, Keys, Offsets, int64, kernel, prefetch
+from lp_spark.kernels.compiled import Indices, Offsets, kernel
 from lp_spark.kernels.hashing import id_keys
+from lp_spark.kernels.lookup import Lookup
 
 TEXT = pa.large_string()
 # Integers that span at most this many per row are coded through an array.
 CLOSE = 4
-LOOKAHEAD = 16
 
 
 def encode(ids: pa.Array, node_type: str) -> tuple[pa.Array, Indices]:
@@ -28,7 +28,7 @@ def encode(ids: pa.Array, node_type: str) -> tuple[pa.Array, Indices]:
                 return pa.array(values), codes
         keys = id_keys(ids, node_type)
         ordered = distinct(keys)
-        codes = _search(ordered, keys)
+        codes = Lookup.of(ordered).find(keys)
         listed = ids.take(_example_rows(codes, len(ordered)))
         if ids.type != TEXT or listed.take(codes).equals(ids):
             return listed, codes
@@ -47,12 +47,12 @@ def in_key_order(ids: pa.Array, node_type: str) -> pa.Array:
     return ids.take(order)
 
 
-def positions(ids: pa.Array, listed: pa.Array, keys: Keys, node_type: str) -> Indices:
-    """Where each id stands among those `listed`, which have these ascending keys; or −1."""
+def positions(ids: pa.Array, listed: pa.Array, keys: Lookup, node_type: str) -> Indices:
+    """Where each id stands among those `listed`, which have these keys; or −1."""
     if listed.type == TEXT or not pa.types.is_integer(ids.type):
         ids = ids.cast(TEXT)
     if ids.type == listed.type and len(ids) and len(listed) and not ids.null_count:
-        found = _search(keys, id_keys(ids, node_type))
+        found = keys.find(id_keys(ids, node_type))
         if ids.type != TEXT:
             return found
         matches = listed.take(pa.array(found, mask=found < 0))
@@ -71,6 +71,20 @@ def integers_if_spelt_so(ids: pa.Array) -> pa.Array:
     return numbers if numbers.cast(ids.type).equals(ids) else ids
 
 
+def as_kind(ids: pa.Array, kind: pa.DataType) -> pa.Array:
+    """As integers or as `TEXT`. A text that spells no integer becomes null."""
+    if kind == TEXT or (ids := integers_if_spelt_so(ids) if ids.type == TEXT else ids).type == kind:
+        return ids.cast(kind)
+    return pc.if_else(pc.match_substring_regex(ids, r"^(0|-?[1-9]\d{0,17})$"), ids, None).cast(kind)
+
+
+def as_ids(column: pa.Array | pa.ChunkedArray | np.ndarray) -> pa.Array:
+    """One array of 64-bit integers or of `TEXT`."""
+    column = pa.array(column) if isinstance(column, np.ndarray) else column
+    column = column.cast(pa.int64() if pa.types.is_integer(column.type) else TEXT)
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
 @kernel
 def _encode_close(values: Offsets, low: int, span: int) -> tuple[Offsets, Indices]:
     code_of, codes = np.zeros(span, np.int32), np.empty(len(values), np.int32)
@@ -82,29 +96,6 @@ def _encode_close(values: Offsets, low: int, span: int) -> tuple[Offsets, Indice
     for row, value in enumerate(values):
         codes[row] = code_of[value - low]
     return present + low, codes
-
-
-@kernel
-def _search(ordered: Keys, keys: Keys) -> Indices:
-    """Hashes are spread evenly, so a key's leading bits say where to start looking for it."""
-    low, high = ordered[0], ordered[-1]
-    shift = np.uint64(0)
-    while (high - low) >> shift >= np.uint64(2 * len(ordered)):
-        shift += np.uint64(1)
-    starts = np.full(int64((high - low) >> shift) + 1, len(ordered) - 1, np.int32)
-    for at in range(len(ordered) - 1, -1, -1):
-        starts[(ordered[at] - low) >> shift] = at
-    found, last = np.empty(len(keys), np.int32), len(keys) - 1
-    for row, key in enumerate(keys):
-        prefetch(starts, int64((keys[min(row + 2 * LOOKAHEAD, last)] - low) >> shift))
-        upcoming = min(max(keys[min(row + LOOKAHEAD, last)], low), high)
-        prefetch(ordered, int64(starts[(upcoming - low) >> shift]))
-        within = min(max(key, low), high)
-        at = starts[(within - low) >> shift]
-        while ordered[at] < within:
-            at += 1
-        found[row] = at if ordered[at] == key else -1
-    return found
 
 
 @kernel

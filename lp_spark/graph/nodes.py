@@ -9,11 +9,7 @@ import pyarrow as pa
 from lp_spark.graph.coding import TEXT, positions
 from lp_spark.kernels.compiled import Flags, Indices, Keys
 from lp_spark.kernels.hashing import id_keys
-
-
-def shard_of(keys: Keys, shards: int) -> Indices:
-    """Shards own ranges of keys, so each owns one run of every type's numbers."""
-    return ((keys >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)).astype(np.int32)
+from lp_spark.kernels.lookup import Lookup
 
 
 class Nodes:
@@ -21,6 +17,7 @@ class Nodes:
 
     def __init__(self, ids: Mapping[str, pa.Array]) -> None:
         self._ids = ids
+        self._lookups: dict[str, Lookup] = {}
         self.spans: dict[str, range] = {}
         self.count = 0
         for node_type, values in ids.items():
@@ -47,7 +44,9 @@ class Nodes:
     def find(self, node_type: str, ids: pa.Array | pa.ChunkedArray, missing: int = -1) -> Indices:
         span = self.spans[node_type]
         ids = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
-        found = positions(ids, self._ids[node_type], self.keys[span.start : span.stop], node_type)
+        if node_type not in self._lookups:
+            self._lookups[node_type] = Lookup.of(self.keys[span.start : span.stop])
+        found = positions(ids, self._ids[node_type], self._lookups[node_type], node_type)
         return np.where(found < 0, np.int32(missing), found + np.int32(span.start))
 
     def find_pairs(self, src_type: str, dst_type: str, pairs: pa.Table) -> tuple[Indices, Indices]:
@@ -56,6 +55,12 @@ class Nodes:
             self.find(src_type, pairs["src"], self.unknown_src),
             self.find(dst_type, pairs["dst"], self.unknown_dst),
         )
+
+    def column(self, node_type: str, table: pa.Table, name: str) -> pa.Array:
+        """A column of the type's node table, by node number, and null for all other nodes."""
+        listed, row = self.find(node_type, table.column(0)), np.full(self.size, -1)
+        row[listed] = np.arange(len(listed))
+        return table[name].combine_chunks().take(pa.array(row, mask=row < 0))
 
     def ids(self, node_type: str, nodes: Indices) -> pa.Array:
         return self._ids[node_type].take(pa.array(nodes - np.int32(self.spans[node_type].start)))

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from lp_spark.graph.schema import Step
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import allocate, compress, concatenate, offsets
+from lp_spark.kernels.arrays import offsets
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, kernel
+from lp_spark.kernels.sparse_rows import SparseRows
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -24,34 +25,22 @@ FAINTEST = 2.0**-200
 
 
 class Unsorted(NamedTuple):
-    """Numbered rows on their way to the shard that owns their `near` end."""
+    """Numbered rows on their way to the shard that owns their `far` end, in its own numbers."""
 
     step: Step
     near: Indices
     far: Indices
     flipped: bool
-    """Whether these are the copies that are stored at the links' `dst`."""
+    """Whether these are the copies that start at the links' `dst`."""
     columns: Columns
 
     def take(self, rows: Offsets) -> "Unsorted":
-        columns = {name: values[rows] for name, values in self.columns.items()}
-        return self._replace(near=self.near[rows], far=self.far[rows], columns=columns)
+        columns = {name: values[:][rows] for name, values in self.columns.items()}
+        return self._replace(near=self.near[:][rows], far=self.far[:][rows], columns=columns)
 
-
-class Block(NamedTuple):
-    """The rows that start at one run of nodes."""
-
-    first_node: int
-    counts: Indices
-    indices: Indices
-    columns: Columns
-
-
-class Tally(NamedTuple):
-    """What `sort_rows` saw, in entries of the matrix."""
-
-    degrees: Indices
-    mirrored: int
+    def part(self, first: int, end: int) -> "Unsorted":
+        columns = {name: values[first:end] for name, values in self.columns.items()}
+        return self._replace(near=self.near[first:end], far=self.far[first:end], columns=columns)
 
 
 @dataclass(frozen=True)
@@ -63,20 +52,18 @@ class Rows:
     columns: Columns
 
     @staticmethod
-    def assemble(size: int, blocks: Sequence[Block]) -> "Rows":
-        nothing = Block(0, np.empty(0, np.int32), np.empty(0, np.int32), {})
-        blocks = sorted(blocks, key=lambda block: block.first_node) or [nothing]
-        counts = np.zeros(size, np.int32)
-        for block in blocks:
-            counts[block.first_node : block.first_node + len(block.counts)] = block.counts
-        columns = {
-            name: concatenate([block.columns[name] for block in blocks])
-            for name in blocks[0].columns
-        }
-        return Rows(offsets(counts), concatenate([block.indices for block in blocks]), columns)
+    def of(stored: SparseRows, size: int | None = None) -> "Rows":
+        """With a row for each of `size` nodes, or else only the stored ones."""
+        indptr = stored.indptr
+        if size is not None:
+            counts = np.zeros(size, np.int32)
+            counts[stored.rows] = stored.counts
+            indptr = offsets(counts)  # type: ignore[assignment]
+        columns = {name: each for name, each in stored.columns.items() if name != "indices"}
+        return Rows(indptr, stored.indices, columns)  # type: ignore[arg-type]
 
     def where(self, keep: Flags) -> "Rows":
-        columns = {name: compress(keep, values) for name, values in self.columns.items()}
+        columns = {name: np.compress(keep, values) for name, values in self.columns.items()}
         kept = self.pairs.where(keep)
         return Rows(kept.indptr, kept.indices, columns)
 
@@ -105,33 +92,33 @@ class Rows:
             weights = recency if weights is None else weights * recency
         if weights is None or not len(weights):
             return self.links
-        summed: Floats = allocate(len(self.links.indices), np.float64)
+        summed: Floats = np.empty(len(self.links.indices), np.float64)
         return self.links._replace(weights=np.add.reduceat(weights, self.bounds[:-1], out=summed))
 
     @cached_property
     def _opens_link(self) -> Flags:
-        opens = allocate(len(self.indices), np.bool_)
+        opens = np.empty(len(self.indices), np.bool_)
         np.not_equal(self.indices[1:], self.indices[:-1], out=opens[1:])
         opens[self.indptr[self.indptr < len(opens)]] = True
         return opens
 
 
-def sort_rows(nodes: range, pieces: Sequence[Unsorted]) -> tuple[Block, Tally]:
-    """Sort the rows that start at `nodes`. The input's order leaves no trace."""
+def sort_rows(pieces: Sequence[Unsorted], degrees: Indices) -> tuple[SparseRows, int]:
+    """The rows in order, which keeps no trace of the input's, and how many links are listed in
+    both directions. Each link is added to the `degrees` of its far end."""
     starts = offsets(np.array([len(piece.near) for piece in pieces]))
     codes = np.empty(starts[-1], np.int64)
     for piece, start in zip(pieces, starts, strict=False):
-        _write_codes(piece.near, piece.far, int(piece.flipped), codes[start:])
-    columns = {n: np.concatenate([p.columns[n] for p in pieces]) for n in pieces[0].columns}
+        _write_codes(piece.near[:], piece.far[:], int(piece.flipped), codes[start:])
+    columns = {n: np.concatenate([p.columns[n][:] for p in pieces]) for n in pieces[0].columns}
     if columns:
         order = _order_with_columns(codes, columns)
         codes, columns = codes[order], {name: values[order] for name, values in columns.items()}
     else:
         codes.sort()
-    counts, degrees = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.int32)
     indices = codes.view(np.int32)  # each code is read before its place is written
-    stored, mirrored = _compress_codes(codes, nodes.start, bool(columns), counts, degrees, indices)
-    return Block(nodes.start, counts, indices[:stored], columns), Tally(degrees, mirrored)
+    rows, indptr, mirrored = _compress_codes(codes, bool(columns), degrees, indices)
+    return SparseRows(rows, indptr, {"indices": indices[: indptr[-1]], **columns}), mirrored
 
 
 def _order_with_columns(codes: Offsets, columns: Columns) -> Offsets:
@@ -155,27 +142,31 @@ def _write_codes(near: Indices, far: Indices, flipped: int, codes: Offsets) -> N
 
 @kernel
 def _compress_codes(
-    codes: Offsets, first: int, keep_repeats: bool, counts: Indices, degrees: Indices, out: Indices
-) -> tuple[int, int]:
-    stored = mirrored = directions = 0
+    codes: Offsets, keep_repeats: bool, degrees: Indices, out: Indices
+) -> tuple[Indices, Indices, int]:
+    most = min(len(codes), (codes[-1] >> 32) - (codes[0] >> 32) + 1) if len(codes) else 0
+    rows, indptr = np.empty(most + 1, np.int32), np.empty(most + 1, np.int32)
+    count = stored = mirrored = directions = 0
     previous = -1
     for code in codes:
-        pair, row = code >> 1, (code >> 32) - first
+        pair = code >> 1
+        rows[count], indptr[count] = code >> 32, stored  # kept only if the row is new
+        count += pair >> 31 != previous >> 31
         if pair != previous:
-            degrees[row] += 1
+            degrees[np.uint32(pair & 0x7FFFFFFF)] += 1
             directions = 0
         if pair != previous or keep_repeats:
             out[stored] = pair & 0x7FFFFFFF
-            counts[row] += 1
             stored += 1
         seen = directions | 1 << (code & 1)
         mirrored += seen == 3 and directions != 3
         previous, directions = pair, seen
-    return stored, mirrored
+    indptr[count] = stored
+    return rows[:count], indptr[: count + 1], mirrored
 
 
 def _other_rows(pairs: Adjacency, src: Indices, dst: Indices) -> Flags:
-    keep = allocate(len(pairs.indices), np.bool_)
+    keep = np.empty(len(pairs.indices), np.bool_)
     keep[:] = True
     _clear_runs(pairs, src, pairs.positions(src, dst), keep)
     return keep

@@ -56,6 +56,16 @@ class Step(NamedTuple):
 Path = tuple[Step, ...]
 
 
+class LinkSet(NamedTuple):
+    """The links of some steps together, as one matrix. With no step, each node links to itself."""
+
+    steps: tuple[Step, ...]
+    weighted: bool = True
+
+    def unweighted(self) -> "LinkSet":
+        return LinkSet(self.steps, weighted=False)
+
+
 def spell(path: Path) -> str:
     return "/".join(map(str, path))
 
@@ -101,6 +111,30 @@ class Schema:
 
     def targeting(self, name: str) -> "Schema":
         return replace(self, targets=(name, *(other for other in self.targets if other != name)))
+
+    def links(self, relation: str | None = None, reverse: bool = False) -> LinkSet:
+        """From `src` to `dst`, or back."""
+        return LinkSet((self._step(self.relation(relation).name, reverse),))
+
+    def undirected(self, relation: str | None = None) -> LinkSet:
+        steps = {*self.links(relation).steps, *self.links(relation, reverse=True).steps}
+        return LinkSet(tuple(sorted(steps)))
+
+    def walkable(self, relation: str | None = None, reverse: bool = False) -> LinkSet:
+        """What a walker may take: links by direction, and both ways between two types."""
+        directed = self.relation(relation).directed
+        return self.links(relation, reverse) if directed else self.undirected(relation)
+
+    def transposed(self, links: LinkSet) -> LinkSet:
+        """A step may also name a product of relations, which is never symmetric."""
+        symmetric = [name for name, each in self.relations.items() if each.symmetric]
+        steps = (Step(name, name not in symmetric and not back) for name, back in links.steps)
+        return links._replace(steps=tuple(sorted(steps)))
+
+    @property
+    def steps(self) -> list[Step]:
+        """Every relation, in each direction that it has."""
+        return sorted({step for name in self.relations for step in self.undirected(name).steps})
 
     def ends(self, step: Step) -> tuple[str, str]:
         relation = self.relation(step.relation)

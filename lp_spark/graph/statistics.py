@@ -1,7 +1,10 @@
 """What was read and what cleaning did to it: the counts that the driver holds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from lp_spark.graph.schema import LinkSet, Step
 
 
 @dataclass
@@ -13,12 +16,31 @@ class RelationStatistics:
     links: int = 0
     mirrored: int = 0
     """Undirected links that were listed in both directions."""
-    squared_degrees: float = 0.0
-    """Summed over both directions' matrices."""
 
     @property
     def repeats(self) -> int:
         return self.rows - self.self_loops - self.unlisted - self.links
+
+
+class StepStatistics(NamedTuple):
+    """Of one relation in one direction. Degrees are those of the nodes that it leaves from."""
+
+    rows: int = 0
+    """As stored: with a weight, time or sign, repeated rows stay apart."""
+    columns: int = 0
+    links: int = 0
+    linked: int = 0
+    highest_degree: int = 0
+    squared_degrees: float = 0.0
+    lightest: float = float("inf")
+    strongest: float = 0.0
+    """The highest sum of a node's weights, if there are any."""
+    earliest: float = float("inf")
+    latest: float = -float("inf")
+
+    def merged(self, other: "StepStatistics") -> "StepStatistics":
+        ways = (sum, max, sum, sum, max, sum, min, max, min, max)
+        return StepStatistics(*(way(both) for way, *both in zip(ways, self, other, strict=True)))  # type: ignore[operator]
 
 
 @dataclass(frozen=True)
@@ -26,6 +48,32 @@ class GraphStatistics:
     nodes: Mapping[str, int]
     relations: Mapping[str, RelationStatistics]
     shards: int
+    steps: Mapping[Step, StepStatistics]
+    id_bytes: float
+    """The mean size of an id."""
+    table_bytes: int
+    """The size of the node tables."""
+
+    def entries(self, links: LinkSet) -> int:
+        """At most how many their matrix has."""
+        return sum(self.steps[step].links for step in links.steps)
+
+    def counts(self) -> dict[str, Any]:
+        """What a run record shows."""
+        relations = {
+            name: asdict(each) | {"squared_degrees": self.squared_degrees(name)}
+            for name, each in self.relations.items()
+        }
+        return {"nodes": dict(self.nodes), "relations": relations, "shards": self.shards}
+
+    def squared_degrees(self, relation: str) -> float:
+        """Summed over both directions' matrices."""
+        own = (each for step, each in self.steps.items() if step.relation == relation)
+        return sum(each.squared_degrees for each in own)
+
+    @property
+    def highest_degree(self) -> int:
+        return max(each.highest_degree for each in self.steps.values())
 
     @property
     def node_count(self) -> int:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from lp_spark.errors import InputError
 from lp_spark.graph.nodes import Nodes
 from lp_spark.graph.rows import Rows
-from lp_spark.graph.schema import RelationSchema, Schema, Step
+from lp_spark.graph.schema import LinkSet, RelationSchema, Schema, Step
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Keys, Offsets
 from lp_spark.kernels.hashing import pair_keys
@@ -73,8 +73,26 @@ class GraphView:
 
     def walkable(self, relation: str | None = None, reverse: bool = False) -> Adjacency:
         """The links that a walker may take: by direction, and both ways between two types."""
-        directed = self.schema.relation(relation).directed
-        return self.adjacency(relation, reverse) if directed else self.undirected(relation)
+        return self.matrix(self.schema.walkable(relation, reverse))
+
+    def matrix(self, links: LinkSet) -> Adjacency:
+        if not links.steps:
+            return Adjacency.identity(self.size)
+        step = links.steps[0]  # `remember` may hold a product of relations under its name
+        if len(links.steps) == 1:
+            matrix = self.remember(step, lambda: self._weigh(step))
+        else:
+            matrix = self.undirected(step.relation)
+        return matrix if links.weighted else matrix.unweighted()
+
+    def degrees(self, links: LinkSet) -> Offsets:
+        return self.matrix(links).degrees
+
+    def strengths(self, links: LinkSet) -> Floats:
+        return self.matrix(links).strengths
+
+    def linked(self, links: LinkSet) -> int:
+        return int(np.count_nonzero(self.degrees(links)))
 
     def entries(self, relation: str | None = None, reverse: bool = False) -> Links:
         """The history of each stored entry of `adjacency`, in its order."""
@@ -138,10 +156,7 @@ class GraphView:
         table = self.tables.get(f"nodes:{node_type}")
         if table is None:
             raise InputError(f"{column!r} needs a table of the {node_type} nodes. Give --nodes.")
-        listed = self.nodes.find(node_type, table.column(0))
-        row = np.full(self.size, -1)
-        row[listed] = np.arange(len(listed))
-        return table[column].combine_chunks().take(pa.array(row, mask=row < 0))
+        return self.nodes.column(node_type, table, column)
 
     def before(self, time: float) -> "GraphView":
         """Only the rows earlier than `time`, in every relation that has times."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lp_spark.kernels.arrays import allocate, compress, distinct, offsets
+from lp_spark.kernels.arrays import distinct, offsets
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, in_place, kernel
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ UNWEIGHTED: Floats = np.empty(0)
 
 
 class Adjacency(NamedTuple):
-    """A square matrix in compressed rows, each sorted. No `weights` means that all are 1."""
+    """A matrix in compressed rows, each sorted. No `weights` means that all are 1."""
 
     indptr: Offsets
     indices: Indices
@@ -37,6 +37,10 @@ class Adjacency(NamedTuple):
     @staticmethod
     def empty(size: int) -> "Adjacency":
         return Adjacency(np.zeros(size + 1, np.int64), np.empty(0, np.int32))
+
+    @staticmethod
+    def identity(size: int) -> "Adjacency":
+        return Adjacency(np.arange(size + 1), np.arange(size, dtype=np.int32))
 
     @staticmethod
     def from_scipy(matrix: Any) -> "Adjacency":
@@ -89,17 +93,18 @@ class Adjacency(NamedTuple):
 
     def where(self, keep: Flags) -> "Adjacency":
         """Only the entries that are flagged."""
-        weights = compress(keep, self.weights) if len(self.weights) else UNWEIGHTED
-        return Adjacency(_kept_offsets(self.indptr, keep), compress(keep, self.indices), weights)
+        weights = np.compress(keep, self.weights) if len(self.weights) else UNWEIGHTED
+        return Adjacency(_kept_offsets(self.indptr, keep), np.compress(keep, self.indices), weights)
 
-    def ending_in(self, nodes: Flags) -> "Adjacency":
-        return self.where(nodes[self.indices])
+    def after(self, rows: int) -> "Adjacency":
+        """With this many empty rows before its own."""
+        return self._replace(indptr=np.concatenate([np.zeros(rows, np.int64), self.indptr]))
 
     def union(self, other: "Adjacency") -> "Adjacency":
         """Both matrices' entries. Weights add up, unless neither has any."""
         most = len(self.indices) + len(other.indices)
-        weights = allocate(most if len(self.weights) or len(other.weights) else 0, np.float64)
-        merged = Adjacency(np.zeros_like(self.indptr), allocate(most, np.int32), weights)
+        weights = np.empty(most if len(self.weights) or len(other.weights) else 0, np.float64)
+        merged = Adjacency(np.zeros_like(self.indptr), np.empty(most, np.int32), weights)
         count = _merge(self, other, merged)
         return Adjacency(merged.indptr, merged.indices[:count], merged.weights[:count])
 
@@ -176,9 +181,9 @@ def _row_maxima(indptr: Offsets, indices: Indices, vector: Floats) -> Floats:
 
 @in_place
 def _merge(left: Adjacency, right: Adjacency, merged: Adjacency) -> int:
-    past_all = len(left.indptr)
+    past_all = 2**31 - 1
     count = 0
-    for row in range(past_all - 1):
+    for row in range(len(left.indptr) - 1):
         at_left, left_end = left.indptr[row], left.indptr[row + 1]
         at_right, right_end = right.indptr[row], right.indptr[row + 1]
         while at_left < left_end or at_right < right_end:

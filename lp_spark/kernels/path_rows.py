@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lp_spark.kernels.adjacency import Adjacency, position
+from lp_spark.kernels.adjacency import Adjacency, position, weight_at
 from lp_spark.kernels.compiled import Floats, Indices, in_place, int64, kernel, prefetch
 from lp_spark.kernels.masks import Mask, is_eligible
 from lp_spark.kernels.score_rows import ScoreRows
@@ -32,25 +32,32 @@ def score_rows(
     divisor: Divisor,
     frontier: Frontier,
     k: int,
-    floor: float,
+    floors: Floats,
     mask: Mask,
     out: ScoreRows,
-) -> None:
+) -> int:
+    """Each source's k best above its floor, and for how many sources `out` had room.
+
+    Terms are added in the order of their middle nodes.
+    """
     sums, known = frontier.sums, mask.known
     # Known links score high, so they are marked as reached here rather than looked up later.
     rest = Mask(mask.allowed, mask.excluded, mask.excluded, mask.groups)
     plain = k != ALL and divisor.kind == Divide.NOTHING.value and not len(last.links.weights)
     for row, source in enumerate(out.sources):
+        if out.indptr[row] + min(k or len(sums), len(sums)) > len(out.dst):
+            return row
         count = follow(earlier, frontier, source)
         first = known.indptr[source]
         barred = known.indices[first : first if k == ALL else known.indptr[source + 1]]
         for target in barred:
             sums[target] = 1.0
-        hub, hub_value = _set_hub_aside(last, frontier, count) if plain else (-1, 0.0)
-        found = spread(last, frontier, count)
+        hub = _hub_among(last, frontier, count) if plain else -1
+        if hub < 0:
+            found = spread(last, frontier, count)
+        else:
+            found = _spread_around_hub(last, frontier, count, hub, source, k, rest)
         _fetch_next(earlier[0].links, last, out.sources, row)
-        if hub >= 0:
-            found = _add_hub(last.links, hub, hub_value, frontier, found, source, k, rest)
         for target in barred:
             sums[target] = 0.0
         dst, score = out.dst[out.indptr[row] :], out.score[out.indptr[row] :]
@@ -58,8 +65,9 @@ def score_rows(
             kept = take_all(frontier, found, dst, score)
             _divide(divisor, source, dst[:kept], score[:kept])
         else:
-            kept = _take_best(frontier, found, divisor, source, k, floor, rest, dst, score)
+            kept = _take_best(frontier, found, divisor, source, k, floors[row], rest, dst, score)
         out.indptr[row + 1] = out.indptr[row] + kept
+    return len(out.sources)
 
 
 @in_place
@@ -75,7 +83,7 @@ def _take_best(
     score: Floats,
 ) -> int:
     """Few scores can enter the best so far, so each run is first sifted by the worst of those."""
-    (nodes, values, sums, reached), (kind, of_src, of_dst) = frontier, divisor
+    (nodes, values, sums, reached, _), (kind, of_src, of_dst) = frontier, divisor
     kept, least_divisor = int64(0), _least_divisor(divisor, source)
     for start in range(0, found, RUN):
         tying, beating, worst, passed = floor, floor, 0, 0
@@ -122,38 +130,38 @@ def is_hub(most: Paths, total: Paths) -> Any:
 
 
 @in_place
-def _set_hub_aside(leg: Leg, frontier: Frontier, count: int) -> tuple[int, float]:
-    """Take out the one middle node that has nearly all the paths, if there is one."""
-    indptr, nodes, values = leg.links.indptr, frontier.nodes, frontier.values
+def _hub_among(leg: Leg, frontier: Frontier, count: int) -> int:
+    """The place of the one middle node that has nearly all the paths, or −1."""
+    indptr, nodes = leg.links.indptr, frontier.nodes
     place = most = total = 0
     for at in range(count):
-        degree = (indptr[nodes[at] + 1] - indptr[nodes[at]]) * (leg.scale[nodes[at]] > 0)
+        degree = (indptr[nodes[at] + 1] - indptr[nodes[at]]) * (weight_at(leg.scale, nodes[at]) > 0)
         total += degree
         if degree > most:
             place, most = at, degree
-    if not is_hub(most, total):
-        return -1, 0.0
-    value, values[place] = max(values[place] * leg.scale[nodes[place]], TINY), 0.0
-    return int64(nodes[place]), value
+    return place if is_hub(most, total) else -1
 
 
 @in_place
-def _add_hub(
-    links: Adjacency,
-    hub: int,
-    value: float,
-    frontier: Frontier,
-    found: int,
-    source: int,
-    k: int,
-    mask: Mask,
+def _spread_around_hub(
+    leg: Leg, frontier: Frontier, count: int, place: int, source: int, k: int, mask: Mask
 ) -> int:
     """The nodes that only the hub reaches all tie, so its first k eligible ones will do."""
-    sums, reached = frontier.sums, frontier.reached
-    for at in range(found):
-        if position(links.indptr, links.indices, hub, reached[at]) >= 0:
-            sums[reached[at]] += value
-    for target in links.indices[links.indptr[hub] : links.indptr[hub + 1]]:
+    (indptr, indices, _), (nodes, values, sums, reached, marks) = leg.links, frontier
+    hub, value = nodes[place], max(values[place] * weight_at(leg.scale, nodes[place]), TINY)
+    found = spread(leg, frontier, int64(place))
+    for target in reached[:found]:
+        sums[target] += value * (position(indptr, indices, hub, target) >= 0)
+    # The hub's term comes in its turn, also for the nodes that only later middle nodes reach.
+    for at in range(place + 1, count):
+        is_passed = weight_at(leg.scale, nodes[at]) > 0
+        for target in indices[indptr[nodes[at]] : indptr[nodes[at] + is_passed]]:
+            if sums[target] == 0 and position(indptr, indices, hub, target) >= 0:
+                sums[target], reached[found] = value, target
+                found += 1
+    later = Frontier(nodes[place + 1 :], values[place + 1 :], sums, reached[found:], marks)
+    found += spread(leg, later, count - place - 1)
+    for target in indices[indptr[hub] : indptr[hub + 1]]:
         if sums[target] == 0 and is_eligible(mask, source, target):
             sums[target], reached[found] = value, target
             found, k = found + 1, k - 1

@@ -4,7 +4,7 @@ import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency, weight_at
 from lp_spark.kernels.compiled import Floats, Indices, in_place, int64, kernel, prefetch
-from lp_spark.kernels.masks import Mask
+from lp_spark.kernels.masks import Mask, is_eligible
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.step import LOOKAHEAD, TINY, Frontier
 from lp_spark.kernels.top_k import ALL, offer, sort_best
@@ -14,7 +14,7 @@ from lp_spark.kernels.top_k import ALL, offer, sort_best
 def search_outwards(
     links: Adjacency, frontier: Frontier, k: int, floor: float, mask: Mask, out: ScoreRows
 ) -> None:
-    (indptr, indices, _), (queue, scores, seen, _) = links, frontier
+    (indptr, indices, _), (queue, scores, seen, _, _) = links, frontier
     for row, source in enumerate(out.sources):
         queue[0], scores[0], seen[source] = source, 0.0, 1
         start, end, count, kept = 0, 1, 1, 0
@@ -98,3 +98,52 @@ def search_both_ways(
                 if weigh:
                     depth[node] = 0
     return hops, totals
+
+
+@in_place
+def lowest_reached(
+    first: Adjacency,
+    links: Adjacency,
+    frontier: Frontier,
+    k: int,
+    score: float,
+    floors: Floats,
+    mask: Mask,
+    out: ScoreRows,
+) -> int:
+    """One level of `search_outwards`: of the nodes one link past each row of `first`, the k
+    eligible ones with the lowest numbers. Returns for how many sources `out` had room."""
+    (indptr, indices, _), (queue, scores, seen, _, _) = links, frontier
+    for row, source in enumerate(out.sources):
+        if out.indptr[row] + min(k, len(seen)) > len(out.dst):
+            return row
+        dst, best = out.dst[out.indptr[row] :], out.score[out.indptr[row] :]
+        count, held, start = 0, int64(0), first.indptr[source]
+        for middle in first.indices[start : first.indptr[source + 1] if score > floors[row] else 0]:
+            highest, start = dst[0] if held == k else len(seen), count
+            for node in indices[indptr[middle] : indptr[middle + 1]]:
+                if node > highest or count - start == k:
+                    break
+                if seen[node] == 0 and is_eligible(mask, source, node):
+                    queue[count], scores[count], seen[node] = node, score, 1
+                    count += 1
+            new = slice(start, count)
+            held = offer(source, queue[new], scores[new], k, floors[row], mask, dst, best, held)
+        for node in queue[:count]:
+            seen[node] = 0
+        out.indptr[row + 1] = out.indptr[row] + sort_best(dst, best, held, k)
+    return len(out.sources)
+
+
+@kernel
+def found_in(rows: Adjacency, others: Adjacency, dense: Floats) -> Floats:
+    """For each entry, the weight of the same one in `others`, or 0. `dense` is left all zeros."""
+    found = np.empty(len(rows.indices))
+    for row in range(len(rows.indptr) - 1):
+        for entry in range(others.indptr[row], others.indptr[row + 1]):
+            dense[np.uint32(others.indices[entry])] = weight_at(others.weights, entry)
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            found[entry] = dense[np.uint32(rows.indices[entry])]
+        for entry in range(others.indptr[row], others.indptr[row + 1]):
+            dense[np.uint32(others.indices[entry])] = 0
+    return found

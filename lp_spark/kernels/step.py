@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.kernels.adjacency import Adjacency, weight_at
-from lp_spark.kernels.compiled import Floats, Indices, in_place, int64, kernel, prefetch
+from lp_spark.kernels.adjacency import UNWEIGHTED, Adjacency, weight_at
+from lp_spark.kernels.compiled import Floats, Indices, Keys, in_place, int64, kernel, prefetch
 
 LOOKAHEAD = 8
 # No product may round to zero, since zero marks a node that has not been reached.
 TINY = 1e-300
+_FEW = 32  # up to this many nodes are sorted by insertion
+# A power of two times this de Bruijn sequence has its own six leading bits.
+_SEQUENCE = 0x03F79D71B4CB0A89
+_EXPONENTS = np.argsort([(_SEQUENCE << power) % 2**64 >> 58 for power in range(64)])
 
 
 class Divide(IntEnum):
@@ -33,7 +37,7 @@ class Leg(NamedTuple):
     """One step of a chain. `scale` weighs the node that it leaves from; zero skips that node."""
 
     links: Adjacency
-    scale: Floats
+    scale: Floats = UNWEIGHTED
 
 
 class Frontier(NamedTuple):
@@ -43,11 +47,14 @@ class Frontier(NamedTuple):
     values: Floats
     sums: Floats
     reached: Indices
+    marks: Keys
+    """A bit for each node, and then a bit for each word of those. All are 0 between uses."""
 
     @staticmethod
     def allocate(size: int) -> "Frontier":
         nodes, reached = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
-        return Frontier(nodes, np.empty(size + 1), np.zeros(size), reached)
+        marks = np.zeros((size >> 6) + (size >> 12) + 2, np.uint64)
+        return Frontier(nodes, np.empty(size + 1), np.zeros(size), reached, marks)
 
 
 def return_counts(legs: Sequence[Leg], scale: Floats) -> Floats:
@@ -66,15 +73,20 @@ def _return_counts(legs: tuple[Leg, ...], scale: Floats, frontier: Frontier) -> 
 
 @in_place
 def advance(leg: Leg, frontier: Frontier, count: int) -> int:
-    """Take the frontier one step, in place, and return its new length."""
-    return take_all(frontier, spread(leg, frontier, count), frontier.nodes, frontier.values)
+    """Take the frontier one step, in place, and return its new length.
+
+    It comes out in node order, so every later sum is the same however the nodes are sharded.
+    """
+    found = spread(leg, frontier, count)
+    _sort_reached(frontier, found)
+    return take_all(frontier, found, frontier.nodes, frontier.values)
 
 
 @in_place
 def spread(leg: Leg, frontier: Frontier, count: int) -> int:
     """Add the frontier's next step into `sums`, and return how many nodes are `reached`."""
     (indptr, indices, weights), scale = leg
-    nodes, values, sums, reached = frontier
+    nodes, values, sums, reached, _ = frontier
     found = 0
     for at in range(min(count, LOOKAHEAD)):
         prefetch(scale, nodes[at])
@@ -83,9 +95,9 @@ def spread(leg: Leg, frontier: Frontier, count: int) -> int:
         node, upcoming = nodes[at], indptr[nodes[min(at + LOOKAHEAD, count - 1)]]
         prefetch(indices, upcoming)
         prefetch(indices, upcoming + 16)
-        if scale[node] == 0 or values[at] == 0:
+        if weight_at(scale, node) == 0 or values[at] == 0:
             continue
-        value = max(values[at] * scale[node], TINY)
+        value = max(values[at] * weight_at(scale, node), TINY)
         # Unsigned positions spare numba's check for negative ones, and `found` grows without a
         # branch: this loop is where a ranking spends its time.
         for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
@@ -101,11 +113,11 @@ def spread(leg: Leg, frontier: Frontier, count: int) -> int:
 def follow(legs: tuple[Leg, ...], frontier: Frontier, source: int) -> int:
     """Make the frontier all that the legs lead to from `source`, and return its length."""
     (indptr, indices, weights), scale = legs[0]
-    count = int64(indptr[source + 1] - indptr[source]) * (scale[source] > 0)
+    count = int64(indptr[source + 1] - indptr[source]) * (weight_at(scale, source) > 0)
     for at in range(count):  # one row holds no node twice, so it needs no accumulator
         entry = indptr[source] + at
         frontier.nodes[at] = indices[entry]
-        frontier.values[at] = max(scale[source] * weight_at(weights, entry), TINY)
+        frontier.values[at] = max(weight_at(scale, source) * weight_at(weights, entry), TINY)
     for at in range(1, len(legs)):
         count = advance(legs[at], frontier, count)
     return count
@@ -126,3 +138,32 @@ def take_all(frontier: Frontier, found: int, nodes: Indices, values: Floats) -> 
         nodes[at], values[at] = target, sums[target]
         sums[target] = 0
     return found
+
+
+@in_place
+def _sort_reached(frontier: Frontier, found: int) -> None:
+    reached, marks, one = frontier.reached, frontier.marks, np.uint64(1)
+    if found <= _FEW:
+        for end in range(1, found):
+            node, at = reached[end], end
+            while at and reached[at - 1] > node:
+                reached[at], at = reached[at - 1], at - 1
+            reached[at] = node
+        return
+    words, count = (len(frontier.sums) >> 6) + 1, 0
+    for node in reached[:found]:
+        marks[np.uint64(node >> 6)] |= one << np.uint64(node & 63)
+        marks[np.uint64(words + (node >> 12))] |= one << np.uint64(node >> 6 & 63)
+    for group in range(words, len(marks)):
+        while marks[np.uint64(group)]:
+            word = (group - words) << 6 | _lowest_bit(marks[group])
+            marks[group] &= marks[group] - one
+            bits, marks[word] = marks[word], 0
+            while bits:
+                reached[np.uint64(count)] = word << 6 | _lowest_bit(bits)
+                bits, count = bits & bits - one, count + 1
+
+
+@in_place
+def _lowest_bit(bits: np.uint64) -> int:
+    return _EXPONENTS[(bits & ~bits + np.uint64(1)) * np.uint64(_SEQUENCE) >> np.uint64(58)]

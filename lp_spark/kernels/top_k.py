@@ -91,7 +91,7 @@ def even_ties(scores: Floats) -> None:
 
 
 @in_place
-def _is_worse(score: float, node: int, other_score: float, other_node: int) -> bool:
+def is_worse(score: float, node: int, other_score: float, other_node: int) -> bool:
     own, other = rounded(score), rounded(other_score)
     return (own < other) | ((own == other) & (node > other_node))
 
@@ -103,8 +103,8 @@ def _sift(nodes: Indices, scores: Floats, at: int, count: int, node: int, score:
         child = 2 * at + 1
         if child + 1 < count:
             right = child + 1
-            child += _is_worse(scores[right], nodes[right], scores[child], nodes[child])
-        if not _is_worse(scores[child], nodes[child], score, node):
+            child += is_worse(scores[right], nodes[right], scores[child], nodes[child])
+        if not is_worse(scores[child], nodes[child], score, node):
             break
         nodes[at], scores[at] = nodes[child], scores[child]
         at = child

@@ -9,6 +9,8 @@ from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
 from lp_spark.measures.scorers.base import Scorer
 
+BYTES_PER_NODE = 100  # an accumulator, a mask, and a few numbers
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -66,6 +68,15 @@ class Measure:
     def most_work(self, schema: Schema, statistics: GraphStatistics) -> float | None:
         """A bound on ranking all nodes, if counts alone give one. It spares the forecast's job."""
         return None
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        """What it needs beside the graph, in a task that holds all of that."""
+        return BYTES_PER_NODE * statistics.node_count
+
+    @property
+    def is_local(self) -> bool:
+        """False keeps a neighbour measure or a walk from running shard by shard."""
+        return True
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         """What the run summary should say of how it reads this graph."""

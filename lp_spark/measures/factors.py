@@ -15,7 +15,6 @@ from lp_spark.kernels.compiled import Floats
 from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.parameters import require_choice, require_count, require_range
 from lp_spark.measures.scorers.vectors import NodeVectors
-from lp_spark.measures.vector_limits import check_vectors_fit
 
 if TYPE_CHECKING:
     from lp_spark.kernels.solvers.decomposition import Decomposition
@@ -53,10 +52,11 @@ class FactorMeasure(Measure):
         sides = factors.left * root, factors.right * root
         return sides[0] + sides[1] if bipartite else np.hstack(sides)
 
-    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
         # The solver's basis holds twice the rank. The rest is its result, and the copy to send.
-        width = self.rank * (4 if schema.target.symmetric else 6)
-        check_vectors_fit(self, statistics, width, "Lower its rank, or keep fewer rows (--where).")
+        numbers = self.rank * (4 if schema.target.symmetric else 6) * statistics.node_count
+        entries = statistics.entries(schema.undirected())
+        return super().working_bytes(schema, statistics) + 4 * numbers + 12 * entries
 
     def fit(self, view: GraphView) -> Fitted:
         factors = self.factors(view)

@@ -12,15 +12,15 @@ from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.compiled import Floats
 from lp_spark.measures.base import Fitted, Measure
-from lp_spark.measures.parameters import require_range
+from lp_spark.measures.parameters import require_range, require_undirected
 from lp_spark.measures.scorers.laplacian import Formula, LaplacianScorer
-from lp_spark.measures.vector_limits import check_vectors_fit, require_undirected
 
 if TYPE_CHECKING:
     from lp_spark.kernels.solvers.inverse import ExactEntries, Inverse, Places
 
 _NARROWEST, _WIDEST = 128, 1024
 _MOST_WIDENED_ENTRIES = 1 << 27
+_BYTES_PER_SKETCHED, _BYTES_PER_NODE, _BYTES_PER_ENTRY = 6, 600, 30
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,12 @@ class LaplacianMeasure(Measure):
     def formula(self, places: "Places") -> Formula: ...
 
     def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
-        require_undirected(self, schema, instead="rwr or katz")
-        check_vectors_fit(self, statistics, _NARROWEST, "Use rwr, or keep fewer rows (--where).")
+        require_undirected(self.kind, schema, instead="rwr or katz")
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        nodes, entries = statistics.node_count, statistics.entries(schema.undirected())
+        sketch = max(nodes * _NARROWEST, min(nodes * _WIDEST, _MOST_WIDENED_ENTRIES))
+        return _BYTES_PER_SKETCHED * sketch + _BYTES_PER_NODE * nodes + _BYTES_PER_ENTRY * entries
 
     def fit(self, view: GraphView) -> Fitted:
         from lp_spark.kernels.solvers.inverse import Inverter  # scipy is slow to import

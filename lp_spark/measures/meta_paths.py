@@ -1,27 +1,25 @@
 """Counting the instances of a meta path."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from lp_spark.errors import InputError
-from lp_spark.graph.schema import Path, Schema
+from lp_spark.graph.facts import NodeFacts
+from lp_spark.graph.schema import LinkSet, Path, Schema, Step, spell
 from lp_spark.graph.statistics import GraphStatistics
-from lp_spark.graph.view import GraphView
-from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Floats
-from lp_spark.kernels.step import Divide, Divisor, Leg, return_counts
-from lp_spark.measures.base import Fitted, Measure
+from lp_spark.kernels.step import Divide
 from lp_spark.measures.parameters import require_choice
-from lp_spark.measures.scorers.chain import Chain
-from lp_spark.measures.scorers.shortening import Part, shortened
+from lp_spark.measures.paths import MOST_GROWTH, PathLeg, PathMeasure, everyone
 
 _MOST_DIGITS = 280
 
 
 @dataclass(frozen=True)
-class MetaPath(Measure):
+class MetaPath(PathMeasure):
     """The number of walks from u to v along `path`, such as `checkin/^checkin`.
 
     `normalize` is `walk` (each step divided by its node's degree), `idf` (each middle node weighs
@@ -43,39 +41,45 @@ class MetaPath(Measure):
                 f"pathsim needs a path that comes back the way it went, such as checkin/^checkin, "
                 f"and {self.path!r} does not. Normalise it with walk or idf."
             )
+        if statistics and self.normalize != "walk":
+            self._require_in_range(path, statistics)
 
     @property
     def has_fit(self) -> bool:
         """Only a longer path has products to multiply out."""
         return self.path.count("/") > 1
 
-    def scorer(self, view: GraphView) -> Chain:
-        return self._plan(view)(view)
+    def legs(self, schema: Schema) -> list[PathLeg]:
+        path = schema.parse(self.path)
+        first, *rest = (
+            PathLeg(LinkSet((step,)), partial(self._scale, path, at), (step,))
+            for at, step in enumerate(path)
+        )
+        return [first if self.normalize == "walk" else first._replace(scale=everyone), *rest]
 
-    def fit(self, view: GraphView) -> Fitted:
-        return Fitted(self._plan(view))
+    def divides(self, schema: Schema) -> Divide:
+        return Divide.SUM if self.normalize == "pathsim" else Divide.NOTHING
 
-    def _plan(self, view: GraphView) -> "_Plan":
-        path = view.schema.parse(self.path)
-        if self.normalize != "walk":
-            self._require_in_range(view, path)
-        parts = [Part((step,), self._scale(view, path, at)) for at, step in enumerate(path)]
-        # idf weighs one place of this very path, so its products serve no other path.
-        weighting = {"walk": "walk", "idf": self.path}.get(str(self.normalize), "plain")
-        divisor = Divisor()
-        if self.normalize == "pathsim":
-            half = shortened(view, parts[: len(path) // 2], weighting)
-            counts = return_counts([part.leg(view) for part in half], parts[len(path) // 2].scale)
-            divisor = Divisor(Divide.SUM.value, counts / 2, counts / 2)
-        return _Plan(self, view.max_degree, shortened(view, parts, weighting), divisor)
+    def product_step(self, schema: Schema, path: Path) -> Step:
+        if self.normalize == "idf":  # it weighs one place of this very path
+            return super().product_step(schema, path)
+        if self.normalize == "walk":
+            return Step(f"{spell(path)} by walk")
+        # With middle nodes that weigh alike both ways, a path's reverse is its transpose.
+        back = schema.backwards(path)
+        return Step(spell(min(path, back)), reverse=back < path)
 
-    def _require_in_range(self, view: GraphView, path: Path) -> None:
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        path = schema.parse(self.path)
+        factors = sum(statistics.steps[step].links for step in path) * self.has_fit
+        scales = 16 * len(path) * statistics.node_count
+        return super().working_bytes(schema, statistics) + scales + 24 * MOST_GROWTH * factors
+
+    def _require_in_range(self, path: Path, statistics: GraphStatistics) -> None:
         """Weights multiply along a path, and a long one can leave the range of a double."""
-        lowest = highest = 0.0
-        for step in path:
-            if (weights := view.stored[step].columns.get("weight")) is not None and len(weights):
-                lowest += np.log10(weights.min())
-                highest += np.log10(view.adjacency(*step).strengths.max())
+        weighted = [each for step in path if (each := statistics.steps[step]).strongest]
+        lowest = sum(np.log10(each.lightest) for each in weighted)
+        highest = sum(np.log10(each.strongest) for each in weighted)
         if lowest < -_MOST_DIGITS or highest > _MOST_DIGITS:
             raise InputError(
                 f"Along {self.path!r}, products of the weights could be as small as 1e{lowest:.0f} "
@@ -83,35 +87,17 @@ class MetaPath(Measure):
                 "toward 1, or set normalize=walk."
             )
 
-    def _scale(self, view: GraphView, path: Path, at: int) -> Floats:
+    def _scale(self, path: Path, at: int, facts: NodeFacts) -> Floats:
         """The weight of the nodes that step `at` leaves from."""
-        leaving, scale = view.adjacency(*path[at]), np.ones(view.size)
+        leaving, scale = LinkSet(path[at : at + 1]), np.ones(facts.size)
         if self.normalize == "walk":
-            scale /= np.where(leaving.degrees > 0, leaving.strengths, 1)
+            scale /= np.where((strengths := facts.strengths(leaving)) > 0, strengths, 1)
         if at == 0:
             return scale
-        arriving = view.adjacency(path[at - 1].relation, not path[at - 1].reverse).degrees
+        before = LinkSet(path[at - 1 : at])
+        arriving = facts.schema.transposed(before)
         if self.normalize == "idf" and at in (len(path) // 2, (len(path) + 1) // 2):
-            linking = np.count_nonzero(view.adjacency(*path[at - 1]).degrees)
-            scale *= np.log1p(linking / np.maximum(arriving, 1))
-        return scale * (np.maximum(leaving.degrees, arriving) <= (view.max_degree or np.inf))
-
-
-@dataclass(frozen=True)
-class _Plan:
-    measure: MetaPath
-    max_degree: int | None
-    parts: list[Part]
-    divisor: Divisor
-
-    def __call__(self, view: GraphView) -> Chain:
-        if view.max_degree != self.max_degree:  # a forecast tries other limits
-            return self.measure.scorer(view)
-        legs = [part.leg(view) for part in self.parts]
-        if len(legs) == 1:
-            legs.insert(0, _standing_still(view.size))
-        return Chain(view, legs, self.parts[-1].matrices(view).backward, self.divisor)
-
-
-def _standing_still(size: int) -> Leg:
-    return Leg(Adjacency(np.arange(size + 1), np.arange(size, dtype=np.int32)), np.ones(size))
+            scale *= np.log1p(facts.linked(before) / np.maximum(facts.degrees(arriving), 1))
+        if facts.max_degree:
+            scale *= np.maximum(facts.degrees(leaving), facts.degrees(arriving)) <= facts.max_degree
+        return scale

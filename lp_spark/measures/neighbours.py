@@ -6,16 +6,15 @@ from typing import ClassVar
 import numpy as np
 
 from lp_spark.errors import InputError
-from lp_spark.graph.schema import Schema
+from lp_spark.graph.facts import NodeFacts
+from lp_spark.graph.schema import LinkSet, Schema
 from lp_spark.graph.statistics import GraphStatistics
-from lp_spark.graph.view import GraphView
-from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Floats
-from lp_spark.kernels.step import Divide, Divisor, Leg
+from lp_spark.kernels.step import Divide
 from lp_spark.measures.base import Measure
+from lp_spark.measures.baseline import NodeMeasure
 from lp_spark.measures.parameters import require_choice
-from lp_spark.measures.scorers.chain import UNDIVIDED, Chain
-from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE, Product
+from lp_spark.measures.paths import PathLeg, PathMeasure
 
 # For each direction: whether the links of u, and of v, to the middle node are followed backwards.
 _REVERSED = {"out": (False, False), "in": (True, True), "path": (False, True)}
@@ -35,45 +34,46 @@ class _Directional(Measure):
                 "Add --directed, or leave the direction out."
             )
 
-    def _links(self, view: GraphView, end: int, inward: bool = False) -> Adjacency:
-        """From u (end 0) or v (end 1) to the middle nodes; or `inward`, from those to it."""
+    def _links(self, schema: Schema, end: int) -> LinkSet:
+        """From u (end 0) or v (end 1) to the middle nodes."""
         if self.direction == "both":
-            return view.undirected()
-        return view.adjacency(reverse=_REVERSED[self.direction][end] != inward)
+            return schema.undirected()
+        return schema.links(reverse=_REVERSED[self.direction][end])
 
 
 @dataclass(frozen=True)
-class SharedNeighbors(_Directional):
+class SharedNeighbors(_Directional, PathMeasure):
     """The sum of `weight(degree of w)` over shared neighbours w. Subclass it for your own."""
 
     def weight(self, degree: Floats) -> Floats:
         return np.ones_like(degree)
 
-    def scorer(self, view: GraphView) -> Chain:
-        return self._chain(
-            view, self._links(view, 0), self._links(view, 1, True), self._links(view, 1)
-        )
+    def legs(self, schema: Schema) -> list[PathLeg]:
+        first, last = self._links(schema, 0), schema.transposed(self._links(schema, 1))
+        # Across two types, u and v share no neighbour, so the path takes a third step.
+        middle = [PathLeg(first, self._scale)] * schema.target.bipartite
+        return [PathLeg(first), *middle, PathLeg(last, self._scale)]
+
+    @property
+    def is_local(self) -> bool:
+        """A weight that looks at other nodes' degrees, such as the highest, needs them all."""
+        some, others = np.array([2.0, 3.0, 50.0]), np.array([7.0, 1e6])
+        together = np.broadcast_to(self.weight(np.append(some, others)), 5)
+        return bool(np.allclose(self.weight(some), together[:3], 1e-9, 0, equal_nan=True))
 
     def most_work(self, schema: Schema, statistics: GraphStatistics) -> float | None:
-        squares = statistics.relations[schema.target.name].squared_degrees
+        squares = statistics.squared_degrees(schema.target.name)
         return None if schema.target.bipartite else squares * (2 if schema.target.directed else 1)
 
-    def _chain(
-        self,
-        view: GraphView,
-        first: Adjacency,
-        last: Adjacency,
-        last_reversed: Adjacency,
-        divisor: Divisor = UNDIVIDED,
-    ) -> Chain:
-        degree = (view.undirected() if self.direction == "path" else last).degrees.astype(float)
-        scale = np.zeros(view.size)
-        passable = (degree > 1) & (degree <= (view.max_degree or np.inf))
-        scale[passable] = self.weight(degree[passable])
-        # Across two types, u and v share no neighbour, so the path takes a third step.
-        middle = [Leg(first, scale)] * view.target.bipartite
-        legs = [Leg(first, np.ones(view.size)), *middle, Leg(last, scale)]
-        return Chain(view, legs, last_reversed, divisor)
+    def _scale(self, facts: NodeFacts) -> Floats:
+        schema = facts.schema
+        inward = schema.transposed(self._links(schema, 1))
+        degree = facts.degrees(schema.undirected() if self.direction == "path" else inward)
+        scale = np.zeros(facts.size)
+        passable = (degree > 1) & (degree <= (facts.max_degree or np.inf))
+        if passable.any():
+            scale[passable] = self.weight(degree[passable].astype(float))
+        return scale
 
 
 @dataclass(frozen=True)
@@ -109,24 +109,26 @@ class Jaccard(SharedNeighbors):
 
     kind: ClassVar[str] = "jaccard"
 
-    def scorer(self, view: GraphView) -> Chain:
-        of_src, of_dst = self._links(view, 0).unweighted(), self._links(view, 1).unweighted()
-        kind = Divide.PRODUCT if view.target.bipartite else Divide.UNION
-        divisor = Divisor(kind.value, of_src.strengths, of_dst.strengths)
-        return self._chain(view, of_src, self._links(view, 1, True).unweighted(), of_dst, divisor)
+    def legs(self, schema: Schema) -> list[PathLeg]:
+        return [leg._replace(links=leg.links.unweighted()) for leg in super().legs(schema)]
+
+    def divides(self, schema: Schema) -> Divide:
+        return Divide.PRODUCT if schema.target.bipartite else Divide.UNION
+
+    def end_sizes(self, facts: NodeFacts) -> tuple[Floats, Floats]:
+        src, dst = (facts.degrees(self._links(facts.schema, end)).astype(float) for end in (0, 1))
+        return src, dst
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         return ("jaccard ignores weights.",) * schema.target.weighted
 
 
 @dataclass(frozen=True)
-class PreferentialAttachment(_Directional):
+class PreferentialAttachment(_Directional, NodeMeasure):
     """d(u) d(v), where d is the sum of a node's weights."""
 
     kind: ClassVar[str] = "preferential_attachment"
 
-    def scorer(self, view: GraphView) -> Product:
-        return Product(view, self._links(view, 0).strengths, self._links(view, 1).strengths)
-
-    def most_work(self, schema: Schema, statistics: GraphStatistics) -> float:
-        return STEPS_PER_SOURCE * statistics.node_count
+    def end_values(self, facts: NodeFacts) -> tuple[Floats, Floats]:
+        src, dst = (facts.strengths(self._links(facts.schema, end)) for end in (0, 1))
+        return src, dst

@@ -1,9 +1,10 @@
-"""Checks of a measure's parameters, made when it is built."""
+"""Checks of a measure's parameters."""
 
 from collections.abc import Collection
 from numbers import Integral, Real
 
 from lp_spark.errors import InputError
+from lp_spark.graph.schema import Schema
 
 
 def require_choice(measure: str, parameter: str, value: object, choices: Collection[str]) -> None:
@@ -27,4 +28,12 @@ def require_count(measure: str, parameter: str, value: object, most: int) -> Non
         raise InputError(
             f"The {parameter} of {measure} must be a whole number from 1 to {most:,}, "
             f"not {value!r}."
+        )
+
+
+def require_undirected(measure: str, schema: Schema, instead: str) -> None:
+    if schema.target.directed and not schema.target.bipartite:
+        raise InputError(
+            f"{measure} has no meaning for directed links. Use {instead}, which follow "
+            "direction, or leave out --directed (and --sign) to ignore it."
         )

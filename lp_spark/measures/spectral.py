@@ -15,8 +15,7 @@ from lp_spark.kernels.hashing import uniform
 from lp_spark.kernels.products import multiply
 from lp_spark.kernels.solvers.curves import CURVES, fit_curve
 from lp_spark.measures.factors import DEFAULT_RANK, FactorMeasure, Factors
-from lp_spark.measures.parameters import require_choice
-from lp_spark.measures.vector_limits import require_undirected
+from lp_spark.measures.parameters import require_choice, require_undirected
 
 _NEWER_SHARE = 0.25
 
@@ -46,13 +45,12 @@ class Spectral(FactorMeasure):
         require_choice(self.kind, "curve", self.curve, ("best", *CURVES))
 
     def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
-        require_undirected(self, schema, instead="low_rank or tri_factorization")
+        require_undirected(self.kind, schema, instead="low_rank or tri_factorization")
         if schema.target.bipartite and self.curve not in ("best", "odd"):
             raise InputError(
                 f"Only walks of odd length join two types, so the {self.curve} curve does not "
                 'suit a bipartite graph. Use spectral(curve="odd").'
             )
-        super().check(schema, statistics)
 
     def factors(self, view: GraphView) -> Factors:
         older, observed = self._growth(view)

@@ -26,6 +26,7 @@ from lp_spark.measures.scorers.base import Scorer
 from lp_spark.measures.scorers.chain import Chain
 
 _MOST_NEIGHBORS = 1_000
+_BYTES_PER_SCORED_LINK = 130
 _NEVER_POSITIVE = ("shortest_path", "hitting_time", "commute_time")
 
 
@@ -39,6 +40,9 @@ class Wrapper(Measure):
 
     def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         self.of.check(schema, statistics)
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        return super().working_bytes(schema, statistics) + self.of.working_bytes(schema, statistics)
 
     def prepare(self, engine: Any) -> Measure:
         return replace(self, of=self.of.prepare(engine))
@@ -135,6 +139,10 @@ class Pruned(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self.kind, "fraction", self.fraction, 0, 0.99)
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        links = statistics.relations[schema.target.name].links
+        return super().working_bytes(schema, statistics) + _BYTES_PER_SCORED_LINK * links
 
     def fit(self, view: GraphView) -> Fitted:
         src, dst = view.links()[:2]

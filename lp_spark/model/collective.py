@@ -9,10 +9,9 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pyspark.sql import DataFrame
-
-from lp_spark.engine.join import Engine
+from lp_spark.engine.engine import Engine
 from lp_spark.engine.run_log import note
+from lp_spark.engine.transport.router import Messages
 from lp_spark.errors import InputError
 from lp_spark.graph.schema import Schema
 from lp_spark.model.classifier import require_mllib
@@ -25,7 +24,7 @@ _MOST_ROUNDS = 2
 _PATHS_PER_COMPANION = 6
 
 # Each target's turn needs the others' models, so they are kept for as long as their graph is.
-_trained: WeakKeyDictionary[DataFrame, dict[Any, tuple[Any, Learned]]] = WeakKeyDictionary()
+_trained: WeakKeyDictionary[Messages, dict[Any, tuple[Any, Learned]]] = WeakKeyDictionary()
 
 
 def train_among_targets(engine: Engine, settings: Supervised) -> Model:
@@ -46,7 +45,7 @@ def _after_rounds(engine: Engine, settings: Supervised, rounds: int) -> Learned:
     given = (*engine.views, *engine.inputs.values())
     options = engine.seed, engine.max_degree, engine.schema.target.name
     key = (*map(id, given), *options, settings, rounds)
-    known = _trained.setdefault(engine.blocks, {})
+    known = _trained.setdefault(engine.shards.blocks, {})
     if key not in known:
         learned = _next_round(engine, settings, rounds) if rounds else train_alone(engine, settings)
         known[key] = given, learned  # holding them keeps their ids from being reused

@@ -17,7 +17,7 @@ from lp_spark.model.supervised import Supervised
 if TYPE_CHECKING:
     from pyspark.ml import PipelineModel
 
-    from lp_spark.engine.join import Engine
+    from lp_spark.engine.engine import Engine
     from lp_spark.model.classifier import Predictor
 
 

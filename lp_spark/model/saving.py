@@ -16,7 +16,7 @@ from lp_spark.errors import InputError
 from lp_spark.graph.schema import RelationSchema
 from lp_spark.io import FolderOutput, Input, place_at, read_text
 from lp_spark.measures.base import Measure
-from lp_spark.measures.walks import Katz
+from lp_spark.measures.katz import Katz
 from lp_spark.measures.wrappers import Wrapper
 from lp_spark.model.classifier import Predictor, require_mllib
 from lp_spark.model.classifier.reading import read_pipeline

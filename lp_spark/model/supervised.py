@@ -14,13 +14,15 @@ from lp_spark.model.features.plan import CANDIDATES, FeaturePlan
 from lp_spark.model.folds import ONE_WAY, SPLITS
 
 if TYPE_CHECKING:
-    from lp_spark.engine.join import Engine
+    from lp_spark.engine.engine import Engine
     from lp_spark.model.model import Model
 
 CLASSIFIERS = ("boosted_trees", "random_forest", "logistic_regression", "svm")
 MOST_CANDIDATES = 10_000
 
 _COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
+
+_BYTES_PER_LINK = 100  # while training
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,12 @@ class Supervised(Measure):
             raise InputError("Every sign is a true label, so spies do not apply. Set spies=false.")
         for measure in self.requested().measures:
             measure.check(schema, statistics)
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        own = super().working_bytes(schema, statistics) + _BYTES_PER_LINK * statistics.link_count
+        return own + sum(
+            each.working_bytes(schema, statistics) for each in self.requested().measures
+        )
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         return (f"{self.column} ranks at most {self.candidates:,} candidates for each source.",)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from lp_spark.engine.join import Engine, Task
+from lp_spark.engine.engine import Engine
 from lp_spark.engine.run_log import stage
+from lp_spark.engine.whole.task import Task
 from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.model import examples
 from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier, keeping

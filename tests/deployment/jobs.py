@@ -17,8 +17,8 @@ _MODEL = "--time time --model {out}/model"
 COMMANDS = {
     "inspect": f"inspect {_GRAPH}",
     "ranking": f"predict {_GRAPH} --shards 3 --output {{out}}/ranking.csv",
-    "walk": f"predict {_GRAPH} --measure rwr --shards 2 --output {{out}}/walk",
-    "pairs": f"predict {_GRAPH} --pairs {{data}}/pairs.csv --output {{out}}/pairs.csv",
+    "walk": f"predict {_GRAPH} --measure rwr(0.7) --shards 2 --output {{out}}/walk",
+    "pairs": f"predict {_GRAPH} --pairs {{data}}/pairs.csv --shards 2 --output {{out}}/pairs.csv",
     "empty": f"predict {_GRAPH} --targets {{data}}/hub.csv --sources {{data}}/hub.csv "
     "--output {out}/empty.csv",
     "train": f"train {_GRAPH} {_MODEL}",

@@ -115,7 +115,7 @@ def start_long_job(folder, env):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.05)
     time.sleep(2)
-    assert list((folder / "tmp").rglob("shelf-*/*"))
+    assert list((folder / "tmp").rglob("store-*/*"))
     return process, env
 
 

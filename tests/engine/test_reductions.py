@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lp_spark as lp
-from lp_spark.engine.jobs.ranking import best_directed, best_overall
+from lp_spark.engine.whole.ranking import best_directed
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.best_lists import BestPairs
 from lp_spark.kernels.score_rows import ScoreRows
 from tests.oracles import all_pairs, graphs
 from tests.views import view_of
@@ -66,7 +67,7 @@ def test_top_n(measure, graph, n):
     for pair in sorted_pairs(view, matrix, scorer, mask):
         once.setdefault(frozenset(pair) if view.target.symmetric else pair, pair)
     halves = [best_directed(scorer, sources[at::2].copy(), n, mask) for at in (0, 1)]
-    best = best_overall(view, halves, n)
+    best, _ = BestPairs.joined(halves).overall(n, view.target.symmetric)
     assert list(zip(best.src, best.dst, strict=True)) == list(once.values())[:n]
 
 

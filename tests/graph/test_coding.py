@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from lp_spark.graph import coding
 from lp_spark.graph.coding import TEXT, encode, in_key_order, integers_if_spelt_so, positions
 from lp_spark.kernels.hashing import id_keys
+from lp_spark.kernels.lookup import Lookup
 
 IDS = {
     "close integers": (st.integers(-3, 9), pa.int64()),
@@ -24,7 +25,9 @@ def check_coding(ids, sought, kind):
     assert len(listed) == len(set(ids))
     ordered = in_key_order(listed.drop_null(), "node")
     place = {each: at for at, each in enumerate(ordered.to_pylist())}
-    found = positions(pa.array(sought, kind), ordered, coding.id_keys(ordered, "node"), "node")
+    found = positions(
+        pa.array(sought, kind), ordered, Lookup.of(coding.id_keys(ordered, "node")), "node"
+    )
     assert found.tolist() == [place.get(each, -1) for each in sought]
     return ordered.to_pylist()
 

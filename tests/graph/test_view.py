@@ -1,7 +1,5 @@
-import numpy as np
 import pytest
 
-from lp_spark.kernels import arrays
 from tests.views import numbers, view_of
 
 EDGES = [("a", "b"), ("b", "a"), ("a", "b"), ("b", "c")]
@@ -43,11 +41,3 @@ def test_hiding_a_link_hides_all_its_rows(directed, left):
 
 def test_far_apart_ids_cost_no_more():
     assert view_of([(3, 4_000_000_000), (4_000_000_000, -7)]).nodes.count == 3
-
-
-def test_large_arrays_live_in_files(monkeypatch):
-    monkeypatch.setattr(arrays, "LARGEST_IN_MEMORY", 8)
-    joined = arrays.concatenate([np.arange(3), np.arange(2)])
-    assert joined.tolist() == [0, 1, 2, 0, 1]
-    assert isinstance(joined.base, np.memmap)
-    assert weight(view_of(EDGES, weight=[1, 2, 4, 8]), "a", "b") == 7

@@ -11,7 +11,7 @@ import lp_spark as lp
 from lp_spark.io.table import LEAST_WEIGHT, MOST_WEIGHT
 from lp_spark.measures.parser import as_measure, measures_by_name
 from lp_spark.model.features.space import FeatureSpace
-from tests.views import numbers, view_of
+from tests.views import engine_of, numbers, view_of, whole_view
 
 ARGUMENTS = {
     "meta_path": "('link/link')",
@@ -71,14 +71,17 @@ def test_extreme_weights_give_the_same_ranking_or_a_refusal(measure, scale):
     edges = list(nx.barabasi_albert_graph(60, 3, seed=0).edges)
     weights = np.random.default_rng(0).uniform(1, 2, len(edges))
 
-    def best(view):
+    def best(weights):
+        engine = engine_of({"link": {"edges": edges, "weight": weights}})
+        measure.check(engine.schema, engine.statistics)
+        view = whole_view(engine)
         return measure.scorer(view).top(np.arange(10, dtype=np.int32), 1, view.mask())
 
     try:
-        found = best(view_of(edges, weight=weights * scale))
+        found = best(weights * scale)
     except lp.InputError as error:
         assert measure.kind in ("meta_path", "tri_factorization") and "weights" in str(error)
     else:
         assert len(found.dst) == 10 and np.isfinite(found.score).all()
         if measure.kind != "tri_factorization":  # its penalties do not scale
-            assert found.dst.tolist() == best(view_of(edges, weight=weights)).dst.tolist()
+            assert found.dst.tolist() == best(weights).dst.tolist()

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
-from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.kernels.solvers import curves, decomposition
 from lp_spark.measures.scorers import vectors
 from tests.views import dense, score, view_of
@@ -201,12 +200,6 @@ def test_spectral_takes_the_odd_curve_between_two_types():
     assert lp.Spectral().fit(view).details["spectrum"].curve == "odd"
     with pytest.raises(lp.InputError, match="odd"):
         lp.Spectral("neumann").check(view.schema, None)
-
-
-@pytest.mark.parametrize("measure", [lp.LowRank(500), lp.CommuteTime()], ids=str)
-def test_vectors_too_large_for_a_task_are_refused_with_their_size(measure):
-    with pytest.raises(lp.InputError, match=r"10,000,000 nodes: [\d.]+ GiB.*--where"):
-        measure.check(view_of([(0, 1)]).schema, GraphStatistics({"node": 10_000_000}, {}, 1))
 
 
 @pytest.mark.parametrize(

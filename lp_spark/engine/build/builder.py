@@ -1,174 +1,180 @@
-"""The steps of building shards that run in tasks, and the notes that they send to the driver."""
+"""The steps of building shards that run in tasks."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, pairwise
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.engine import parcels
-from lp_spark.engine.routing import NOTE, Batches, Parcels
-from lp_spark.engine.shelf import Shelf
-from lp_spark.graph.chunks import Chunk, Coded, distinct_in_order, number
-from lp_spark.graph.coding import TEXT
-from lp_spark.graph.nodes import Nodes, shard_of
-from lp_spark.graph.rows import Unsorted, sort_rows
+from lp_spark.engine.budget import Budget
+from lp_spark.engine.build import numbering, sorting
+from lp_spark.engine.build.ingest import ENDS
+from lp_spark.engine.transport.blocks import EVERY_SHARD, Block, Received, to_driver
+from lp_spark.graph.chunks import both_directions, distinct_in_order, gather, origin_keys
+from lp_spark.graph.coding import TEXT, as_ids, as_kind
+from lp_spark.graph.nodes import Nodes
+from lp_spark.graph.partition import Partition, by_shard
+from lp_spark.graph.rows import Unsorted
 from lp_spark.graph.schema import Schema, Step
-from lp_spark.kernels.arrays import offsets
-from lp_spark.kernels.hashing import id_keys
-
-Value = TypeVar("Value")
-
-
-class Numbered(NamedTuple):
-    node_type: str
-    nodes: int
-
-
-class Sorted(NamedTuple):
-    step: Step
-    entries: int
-    mirrored: int
-    squared_degrees: float
-    highest_degree: int
-
-
-def load_nodes(schema: Schema, inbox: parcels.Inbox) -> tuple[Nodes, dict[str, list[range]]]:
-    """The nodes, and for each type the run of numbers that each shard owns."""
-    pieces: dict[str, list[pa.Array]] = {node_type: [] for node_type in schema.types}
-    for node_type, _, ids in sorted(inbox["nodes"], key=lambda piece: piece[:2]):
-        pieces[node_type].append(ids)
-    nodes = Nodes({node_type: pa.concat_arrays(ids) for node_type, ids in pieces.items()})
-    owned = {}
-    for node_type, ids in pieces.items():
-        cuts = offsets(np.array([len(each) for each in ids])) + nodes.spans[node_type].start
-        owned[node_type] = [range(*run) for run in pairwise(cuts)]
-    return nodes, owned
+from lp_spark.kernels.compiled import Indices
+from lp_spark.kernels.hashing import pair_keys
 
 
 @dataclass(frozen=True)
 class Builder:
-    """The steps that run in tasks."""
-
     schema: Schema
+    budget: Budget
     shards: int
     listed: frozenset[str]
+    """The node types that have a node table."""
     textual: frozenset[str]
-    shelf: Shelf = field(default_factory=Shelf)
-    threads: int = 1
 
-    def build_one_shard(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        yield from _node_tables(inbox)
-        ends = [coded for each in (*inbox["chunk"], *inbox["listed"]) for coded in self._ends(each)]
+    def in_one_task(self, received: Received, threads: int = 1) -> Iterator[Block]:
+        """All the steps at once, for one shard whose rows fit in memory."""
+        tables = {each: self._listed(received, each) for each in self.listed}
 
-        def numbered(node_type: str) -> tuple[str, int, pa.Array]:
-            lists = [coded.ids for coded in ends if coded.node_type == node_type]
-            return node_type, 0, self._distinct(node_type, lists)
+        def nodes_of(node_type: str) -> pa.Array:
+            ends = (end for chunk in self._chunks(received) for end in self._ids(*chunk[:2]))
+            lists = (ids for kind, ids in ends if kind == node_type)
+            return self._distinct(node_type, tables.get(node_type), lists)
 
-        for piece in self._map(numbered, self.schema.types):
-            inbox["nodes"].append(piece)
-            yield from self._node_parcels(*piece)
-        nodes, owned = load_nodes(self.schema, inbox)
-        unsorted: list[Unsorted] = []
-        in_numbers = partial(number, schema=self.schema, nodes=nodes)
-        for rows, dropped in self._map(in_numbers, inbox["chunk"]):
-            unsorted += rows
-            yield from parcels.pack(NOTE, dropped)
-        yield from self._sort(unsorted, {kind: runs[0] for kind, runs in owned.items()})
+        def numbered(chunk: tuple[str, Block, Block]) -> tuple[list[Unsorted], Block]:
+            found = [nodes.find(*end) for end in self._ids(*chunk[:2])]
+            return self._rows(chunk[0], chunk[2], *found)
 
-    def route_ids(self, batches: Batches) -> Parcels:
-        for shard in range(self.shards):
-            yield from parcels.pack("shard", shard, shard)
-        for part, value in parcels.unpack(batches):
-            if part.startswith("table:"):
-                yield from parcels.pack(part, value, 0)
-                continue
-            for node_type, ids, _ in self._ends(value):
-                ids = ids.cast(self._kind(node_type))
-                owners = shard_of(id_keys(ids, node_type), self.shards)
-                for shard, rows in enumerate(_group(owners, self.shards)):
-                    yield from parcels.pack(f"ids:{node_type}", ids.take(rows), shard)
+        def sort(step: Step) -> list[Block]:
+            own = [piece for rows, _ in chunks for piece in rows if piece.step == step]
+            return list(sorting.sorted_blocks(step, own, nodes.size, EVERY_SHARD, self.budget))
 
-    def number_nodes(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        (shard,) = set(inbox["shard"])
-        yield from _node_tables(inbox)
+        with ThreadPoolExecutor(threads) as pool:
+            ids = dict(zip(self.schema.types, pool.map(nodes_of, self.schema.types), strict=True))
+            nodes = Nodes(ids)
+            for node_type, own in ids.items():
+                yield from self._node_blocks(node_type, own, tables.get(node_type, []), 0)
+            chunks = list(pool.map(numbered, self._chunks(received)))
+            yield from (dropped for _, dropped in chunks)
+            for blocks in pool.map(sort, self.schema.steps):
+                yield from blocks
+
+    def route_ids(self, received: Received) -> Iterator[Block]:
+        for node_type in self.listed:
+            for block in received(f"listed:{node_type}"):
+                table, place = block.table(), np.append(block.sender, block["chunk"])
+                ids = as_kind(as_ids(table["id"]), self._kind(node_type))
+                for shard, rows in enumerate(numbering.owned(ids, node_type, self.shards)):
+                    own = Block.of_table(block.kind, table.take(rows), shard)
+                    yield own.with_columns(chunk=place)
+        for name in self.schema.relations:
+            for block in received(f"ids:{name}"):
+                for node_type, ids in self._ids(name, block):
+                    yield from numbering.questions(ids, node_type, self.shards)
+
+    def number_nodes(self, received: Received) -> Iterator[Block]:
         for node_type in self.schema.types:
-            ids = self._distinct(node_type, inbox[f"ids:{node_type}"])
-            yield from self._node_parcels(node_type, shard, ids)
+            asked = received(f"asked:{node_type}")
+            tables = self._listed(received, node_type) if node_type in self.listed else None
+            ids = self._distinct(node_type, tables, (as_ids(each["ids"]) for each in asked))
+            yield from self._node_blocks(node_type, ids, tables or [], received.task)
+            nodes = Nodes({node_type: ids})
+            for block in asked:
+                yield numbering.reply(block, node_type, nodes.find(node_type, as_ids(block["ids"])))
 
-    def route_rows(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        nodes, owned = load_nodes(self.schema, inbox)
-        owner = np.zeros(nodes.size, np.int32)
-        for shard in range(self.shards):
-            runs = {node_type: runs[shard] for node_type, runs in owned.items()}
-            yield from parcels.pack("owned", runs, shard)
-            for run in runs.values():
-                owner[run.start : run.stop] = shard
-        for chunk in inbox["chunk"]:
-            unsorted, dropped = number(chunk, self.schema, nodes)
-            yield from parcels.pack(NOTE, dropped, 0)
-            for piece in unsorted:
-                for shard, rows in enumerate(_group(owner[piece.near], self.shards)):
-                    yield from parcels.pack("rows", piece.take(rows), shard)
+    def route_rows(self, partition: Partition, received: Received) -> Iterator[Block]:
+        replies = numbering.Replies(received, self.shards)
 
-    def sort_shard(self, batches: Batches) -> Parcels:
-        inbox = parcels.receive(batches)
-        for dropped in inbox[NOTE]:
-            yield from parcels.pack(NOTE, dropped)
-        yield from self._sort(inbox["rows"], inbox["owned"][0])
+        def numbers(node_type: str, ids: pa.Array) -> Indices:
+            found = np.empty(len(ids), np.int32)
+            for places, block in replies.to(ids, node_type):
+                own, first = block["numbers"], partition.span(node_type, block.sender).start
+                found[places] = np.where(own < 0, own, own + np.int32(first))
+            return found
 
-    def _sort(self, unsorted: list[Unsorted], owned: Mapping[str, range]) -> Parcels:
-        by_step: dict[Step, list[Unsorted]] = defaultdict(list)
-        for piece in unsorted:
-            by_step[piece.step].append(piece)
+        for name, ids, codes in self._chunks(received):
+            rows, dropped = self._rows(
+                name, codes, *(numbers(*end) for end in self._ids(name, ids))
+            )
+            yield dropped
+            for piece in rows:
+                far_type = partition.types.index(self.schema.ends(piece.step)[1])
+                for shard, places in enumerate(by_shard(partition.owners(piece.far), self.shards)):
+                    if len(places):
+                        own = piece.take(places)
+                        np.subtract(own.far, partition.shifts(shard)[far_type], out=own.far)
+                        yield sorting.to_sort(own, shard)
 
-        def sort(step: Step) -> list[pa.RecordBatch]:
-            block, (degrees, mirrored) = sort_rows(owned[self.schema.ends(step)[0]], by_step[step])
-            squares = float(np.square(degrees, dtype=float).sum())
-            note = Sorted(step, int(degrees.sum()), mirrored, squares, int(degrees.max(initial=0)))
-            return [
-                *parcels.pack("block", self.shelf.put((step, block))),
-                *parcels.pack(NOTE, note),
-            ]
+    def sort_shard(self, partition: Partition, received: Received) -> Iterator[Block]:
+        shard = self._address(received.task)
+        yield from (replace(each, shard=shard) for each in received if each.kind in self.node_kinds)
+        for step in self.schema.steps:
+            pieces, size = sorting.unsorted(received, step), partition.size(received.task)
+            yield from sorting.sorted_blocks(step, pieces, size, shard, self.budget)
 
-        return chain.from_iterable(self._map(sort, by_step))
+    @property
+    def node_kinds(self) -> list[str]:
+        return [f"{kind}:{each}" for each in self.schema.types for kind in ("nodes", "table:nodes")]
 
-    def _map(self, work: Callable[[Any], Value], items: Iterable[Any]) -> Iterator[Value]:
-        with ThreadPoolExecutor(self.threads) as pool:
-            yield from pool.map(work, items)
-
-    def _ends(self, value: Chunk | Coded) -> list[Coded]:
-        """The ids that make nodes exist: a node table's if there is one, else the links'."""
-        if isinstance(value, Coded):
-            return [value]
-        ends = value.ends["src"], value.ends["dst"]
-        return [coded for coded in ends if coded.node_type not in self.listed]
+    def _address(self, shard: int) -> int:
+        """Any number of tasks may work on a graph that has one shard."""
+        return shard if self.shards > 1 else EVERY_SHARD
 
     def _kind(self, node_type: str) -> pa.DataType:
         return TEXT if node_type in self.textual else pa.int64()
 
-    def _distinct(self, node_type: str, lists: Sequence[pa.Array]) -> pa.Array:
-        return distinct_in_order(lists, node_type, self._kind(node_type))
+    def _chunks(self, received: Received) -> Iterator[tuple[str, Block, Block]]:
+        for name in self.schema.relations:
+            for ids, codes in zip(received(f"ids:{name}"), received(f"codes:{name}"), strict=True):
+                yield name, ids, codes
 
-    def _node_parcels(self, node_type: str, shard: int, ids: pa.Array) -> Parcels:
-        yield from parcels.pack("nodes", self.shelf.put((node_type, shard, ids)))
-        yield from parcels.pack(NOTE, Numbered(node_type, len(ids)))
+    def _ids(self, relation: str, block: Block) -> Iterator[tuple[str, pa.Array]]:
+        for end, node_type in zip(ENDS, self.schema.ends(Step(relation)), strict=True):
+            yield node_type, as_ids(block[end]).cast(self._kind(node_type))
 
+    def _listed(self, received: Received, node_type: str) -> list[Block]:
+        """In the order of the user's rows, so that the last of two for one node wins."""
 
-def _node_tables(inbox: parcels.Inbox) -> Parcels:
-    for part in [part for part in inbox if part.startswith("table:")]:
-        yield from parcels.pack(part, pa.concat_tables(inbox[part]))
+        def place(block: Block) -> list[int]:
+            return [block.sender, *block["chunk"]][-2:]
 
+        return sorted(received(f"listed:{node_type}"), key=place)
 
-def _group(owners: np.ndarray, count: int) -> list[np.ndarray]:
-    """The positions that hold each owner."""
-    order = np.argsort(owners.astype(np.uint16), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(owners, minlength=count))[:-1])
+    def _distinct(
+        self, node_type: str, tables: list[Block] | None, lists: Iterable[pa.Array]
+    ) -> pa.Array:
+        """The ids that make nodes exist: a node table's if there is one, else the links'."""
+        if tables is not None:
+            lists = (as_ids(each.table()["id"]) for each in tables)
+        return distinct_in_order(lists, node_type, self._kind(node_type), self.budget.total / 16)
+
+    def _node_blocks(
+        self, node_type: str, ids: pa.Array, tables: list[Block], shard: int
+    ) -> Iterator[Block]:
+        yield Block(f"nodes:{node_type}", {"ids": ids}, self._address(shard))
+        for each in tables:
+            columns = {"arrow": each.columns["arrow"]}
+            yield Block(f"table:nodes:{node_type}", columns, self._address(shard))
+        yield to_driver(nodes=(node_type, shard, len(ids), ids.nbytes))
+
+    def _rows(
+        self, relation: str, codes: Block, src: Indices, dst: Indices
+    ) -> tuple[list[Unsorted], Block]:
+        """From the numbers of a chunk's distinct ids."""
+        is_value = [name for name in codes.columns if name not in ENDS and ":" not in name]
+        columns = {name: codes[name] for name in is_value} | self._origins(codes)
+        ends = gather(src, codes["src"]), gather(dst, codes["dst"])
+        rows, dropped = both_directions(self.schema, relation, *ends, columns)
+        return rows, to_driver(dropped=(relation, *dropped))
+
+    def _origins(self, codes: Block) -> dict[str, np.ndarray]:
+        """For each target that shares these rows, a key of the link that each row is part of."""
+        found = {}
+        for target in self.schema.targets:
+            if f"origin:{target}:src" in codes.columns:
+                keys = []
+                for end, kind in zip(ENDS, self.schema.ends(Step(target)), strict=True):
+                    ids = as_ids(codes[f"ids:origin:{target}:{end}"])
+                    own = origin_keys(ids, kind, self._kind(kind))
+                    keys.append(own[codes[f"origin:{target}:{end}"]])
+                symmetric = self.schema.relation(target).symmetric
+                found[f"origin:{target}"] = pair_keys(keys[0], keys[1], symmetric)
+        return found

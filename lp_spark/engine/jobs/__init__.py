@@ -1,1 +1,1 @@
-"""The Spark jobs that turn a measure into a table: rankings and scored pairs."""
+"""What the library calls. A job runs with the whole graph in each task, or shard by shard."""

@@ -1,52 +1,32 @@
 """Scoring given pairs: every input row and column, plus one column per measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from lp_spark.engine.jobs.checking import CHECKING_TASKS, Check
-from lp_spark.engine.jobs.planning import Scorers, with_fits
-from lp_spark.engine.join import Engine, Task
+from lp_spark.engine.engine import Engine
+from lp_spark.engine.jobs.routes import is_sharded, require_whole
+from lp_spark.engine.results.checking import Check
+from lp_spark.engine.results.columns import PAIR_FLAGS, PairColumns
 from lp_spark.engine.run_log import has_summary, with_counters
+from lp_spark.engine.sharded import scored_pairs as sharded
+from lp_spark.engine.whole import pairs as whole
+from lp_spark.engine.whole.planning import Scorers
+from lp_spark.measures.base import Measure
 
-ROWS_PER_BATCH = 500_000
-_FLAGS = ("unknown", "self_pairs")
 
-
-def score_pairs(engine: Engine, pairs: DataFrame, scorers: Scorers, ordered: bool) -> DataFrame:
+def score_pairs(
+    engine: Engine, pairs: DataFrame, measures: Sequence[Measure], ordered: bool
+) -> DataFrame:
     """Adds `score_0`, `score_1`, ... to a frame with `src` and `dst`, whose other columns stay."""
-    engine, measures = with_fits(engine, scorers), scorers.measures
     pairs = pairs.withColumn("place", F.monotonically_increasing_id()) if ordered else pairs
-    fitted = [at for at, measure in enumerate(measures) if measure.has_fit and has_summary()]
-    checks = {at: Check(measures[at].column, at) for at in fitted}
-    added = [T.StructField(name, T.BooleanType()) for name in _FLAGS]
-    for at in range(len(measures)):
-        added.append(T.StructField(f"score_{at}", T.DoubleType()))
-        added += checks[at].fields if at in checks else []
-
-    def score(task: Task) -> Iterator[pa.RecordBatch]:
-        view, table = task.view, task.view.tables["pairs"]
-        src, dst = view.nodes.find_pairs(view.target.src_type, view.target.dst_type, table)
-        is_self = np.zeros(len(src), np.bool_)
-        if not view.target.bipartite:
-            is_self = np.asarray(pc.equal(table["src"], table["dst"]), np.bool_)
-        columns = [pa.array(np.maximum(src, dst) >= view.nodes.count), pa.array(is_self)]
-        for at, scorer in enumerate(scorers(task)):
-            scores = np.where(is_self, np.nan, scorer.pairs(src, dst))
-            columns.append(pa.array(scores, from_pandas=True))
-            if at in checks and task.index < CHECKING_TASKS:
-                columns += checks[at].of_pairs(scorer, src, dst, scores).values()
-            elif at in checks:
-                columns += checks[at].of_no_row(len(src)).values()
-        for field, column in zip(added, columns, strict=True):
-            table = table.append_column(field.name, column)
-        yield from table.to_batches(ROWS_PER_BATCH)
+    checks = [
+        Check(each.column, at) if each.has_fit and has_summary() else None
+        for at, each in enumerate(measures)
+    ]
 
     def describe(totals: dict[str, Any]) -> Iterator[str]:
         line = f"{totals['rows']:,} pairs scored"
@@ -57,13 +37,18 @@ def score_pairs(engine: Engine, pairs: DataFrame, scorers: Scorers, ordered: boo
         if self_pairs := totals["self_pairs"]:
             line += f"; {self_pairs:,} pair a node with itself, and have no score"
         yield f"{line}."
-        for check in checks.values():
+        for check in filter(None, checks):
             yield from check.describe(totals)
 
-    schema = T.StructType([*pairs.schema.fields, *added])
-    scored = engine.with_table("pairs", pairs, split_by="src").frame(score, schema)
+    columns = PairColumns(checks, engine.schema.target.bipartite)
+    schema = T.StructType([*pairs.schema.fields, *columns.fields])
+    if is_sharded(engine, measures):
+        scored = sharded.score_pairs(engine, pairs, measures, columns, schema)
+    else:
+        require_whole(engine, measures)
+        scored = whole.score_pairs(engine, pairs, Scorers(tuple(measures)), columns, schema)
     scored = scored.repartition(1).sortWithinPartitions("place") if ordered else scored
-    totals = {"rows": F.count("*"), **{name: F.count_if(name) for name in _FLAGS}}
-    for check in checks.values():
+    totals = {"rows": F.count("*"), **{name: F.count_if(name) for name in PAIR_FLAGS}}
+    for check in filter(None, checks):
         totals |= check.totals
     return with_counters(scored, engine.storage, describe, totals)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import allocate
 from lp_spark.kernels.compiled import Floats, Indices, Offsets, in_place, int64, kernel, prefetch
 from lp_spark.kernels.walks.pushing import RESIDUAL, Pushed
 from lp_spark.kernels.walks.spreading import Walk
@@ -32,7 +31,7 @@ class Sampler(NamedTuple):
     @staticmethod
     def of(walk: Walk, future: Floats) -> "Sampler":
         links = walk.links
-        aliases = allocate(3 * len(links.weights), np.int32).reshape(-1, 3)
+        aliases = np.empty(3 * len(links.weights), np.int32).reshape(-1, 3)
         if len(aliases):
             _fill_aliases(links, aliases)
         fate = np.column_stack([walk.scale * links.strengths, future])

@@ -28,7 +28,7 @@ class Walk(NamedTuple):
 
 
 def next_level(walk: Walk, level: ScoreRows, thresholds: Floats) -> ScoreRows:
-    """One superstep: the mass that arrives along `walk.links` and is worth expanding, in order."""
+    """The mass that arrives along `walk.links` and is worth expanding, in order."""
     frontier = Frontier.allocate(len(walk.scale))
     return ScoreRows(level.sources, *_next_level(walk, level, thresholds, frontier))
 
@@ -69,8 +69,7 @@ def _next_level(
             active += values[at] >= thresholds[row] * limits[nodes[at]]
         while indptr[row] + active > len(dst):
             dst, mass = np.concatenate((dst, dst)), np.concatenate((mass, mass))
-        # In node order, every later sum is the same however the nodes are sharded.
-        for at, place in enumerate(np.argsort(nodes[:active])):
-            dst[indptr[row] + at], mass[indptr[row] + at] = nodes[place], values[place]
+        dst[indptr[row] : indptr[row] + active] = nodes[:active]
+        mass[indptr[row] : indptr[row] + active] = values[:active]
         indptr[row + 1] = indptr[row] + active
     return indptr, dst[: indptr[-1]], mass[: indptr[-1]]

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import stable_order
-from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.arrays import offsets, stable_order
+from lp_spark.kernels.compiled import Floats, Indices, Offsets
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.path_pairs import Reasons, score_pairs
 from lp_spark.kernels.path_rows import is_hub, score_rows
@@ -39,8 +39,10 @@ class Chain(Scorer):
         return self.top(sources, ALL, self.view.mask())
 
     def top(self, sources: Indices, k: int, mask: Mask, floor: float = -np.inf) -> ScoreRows:
-        out = ScoreRows.allocate(sources, int(self.top_sizes(sources, k or self.view.size).sum()))
-        score_rows(self._earlier, self._last, self._divisor, self._frontier, k, floor, mask, out)
+        most = min(k or self.view.size, self.view.size)
+        out = ScoreRows.allocate(sources, int(self.top_sizes(sources, most).sum()) + most)
+        floors = np.full(len(sources), floor)
+        score_rows(self._earlier, self._last, self._divisor, self._frontier, k, floors, mask, out)
         return out.trimmed()
 
     def row_sizes(self, sources: Indices) -> Floats:
@@ -54,16 +56,13 @@ class Chain(Scorer):
         return float(np.minimum(self._paths[sources], longest).sum())
 
     def top_work(self, sources: Indices, k: int) -> float:
-        """Of a hub's links, only the first k are read, and those that the other paths reach."""
         if self._divisor.kind != Divide.NOTHING.value or len(self._last.links.weights):
             return self.work(sources)
         busiest = self._last.links.degrees * (self._last.scale > 0).astype(float)
         for links, scale in reversed(self._earlier):
             busiest = links.row_maxima(busiest) * (scale > 0)
-        most, paths = busiest[sources], self._paths[sources]
-        spared = is_hub(most, paths)
-        rest = (paths - most) * np.log2(most + 1) + np.minimum(most, k)
-        return self.work(sources[~spared]) + float(rest[spared].sum())
+        longest = sum(len(leg.links.indices) for leg in (*self._earlier, self._last))
+        return steps_around_hubs(self._paths[sources], busiest[sources], k, longest)
 
     def pairs(self, src: Indices, dst: Indices) -> Floats:
         order, scores = stable_order(src), np.empty(len(src))
@@ -76,11 +75,8 @@ class Chain(Scorer):
         """The last middle nodes that add most to each score."""
         reasons = Reasons.allocate(len(src), REASONS, mask.excluded)
         self._meet(src, dst, reasons)
-        middles = reasons.middles
-        named = middles >= 0
-        ends = np.append(0, np.cumsum(named.sum(axis=1)))
-        lists = pa.LargeListArray.from_arrays(ends, self.view.nodes.names(middles[named]))
-        return pc.binary_join(lists, pa.scalar(", ", pa.large_string()))
+        named = reasons.middles >= 0
+        return listed(self.view.nodes.names(reasons.middles[named]), named.sum(axis=1))
 
     def _meet(self, src: Indices, dst: Indices, reasons: Reasons) -> Floats:
         inward = Leg(self._last_reversed, self._last.scale)
@@ -97,3 +93,15 @@ class Chain(Scorer):
         for links, scale in reversed(self._earlier):
             paths = links.unweighted().times(paths) * (scale > 0)
         return paths
+
+
+def steps_around_hubs(paths: Floats, busiest: Floats, k: int, links: int) -> float:
+    """Of a hub's links, only the first k are read, and those that the other paths reach."""
+    around = (paths - busiest) * np.log2(busiest + 1) + np.minimum(busiest, k)
+    return float(np.where(is_hub(busiest, paths), around, np.minimum(paths, links)).sum())
+
+
+def listed(names: pa.Array, counts: Offsets) -> pa.Array:
+    """Each run of names as one text."""
+    lists = pa.LargeListArray.from_arrays(offsets(counts), names)
+    return pc.binary_join(lists, pa.scalar(", ", pa.large_string()))

@@ -55,6 +55,14 @@ class Accuracy:
         tolerance, noise, pair_error, small_score = astuple(self)
         return Accuracy(tolerance / times, noise / times, pair_error / times, small_score)
 
+    def thresholds(self, limits: Floats) -> Floats:
+        """The least mass worth sending along a link, before the scores' own size is known.
+
+        It is lower for a hub, whose mass is spread thin, and always lets a second step happen.
+        """
+        first_step = np.where(np.isinf(limits), 1.0, 1 / limits)
+        return self.tolerance * np.minimum(0.2 * np.sqrt(first_step), 300 * first_step**2)
+
 
 @dataclass(frozen=True)
 class WalkPlan:
@@ -66,7 +74,7 @@ class WalkPlan:
     """For a unit of mass at each node, the sum of all its later steps."""
     accuracy: Accuracy
     levels: int
-    """The supersteps that are taken level by level, across shards if there are several."""
+    """How many steps are taken level by level, before the rest is pushed or summed."""
     exact_levels: int
     """How far an exact sum goes."""
     is_exact: bool = False
@@ -83,8 +91,6 @@ class WalkScorer(Scorer):
         super().__init__(view)
         self.plan = plan
         self.walk = Walk.over(view.walkable(), plan.scale)
-        self.delivered: ScoreRows | None = None
-        """The levels that message passing has expanded for the sources about to be ranked."""
         self._inward = view.walkable(reverse=True)
 
     def work(self, sources: Indices) -> float:
@@ -103,21 +109,9 @@ class WalkScorer(Scorer):
         """x[v] of joined pairs in order of source, each of which is at least `least`."""
 
     def thresholds(self, sources: Indices) -> Floats:
-        """The least mass worth sending along a link, before the scores' own size is known.
-
-        It is lower for a hub, whose mass is spread thin, and always lets a second step happen.
-        """
-        limits = self.walk.limits[sources]
-        first_step = np.where(np.isinf(limits), 1.0, 1 / limits)
-        return self.plan.accuracy.tolerance * np.minimum(
-            0.2 * np.sqrt(first_step), 300 * first_step**2
-        )
+        return self.plan.accuracy.thresholds(self.walk.limits[sources])
 
     def _expanded(self, sources: Indices) -> ScoreRows:
-        if self.delivered is not None:
-            first = int(np.searchsorted(self.delivered.sources, sources[0]))
-            indptr = self.delivered.indptr[first : first + len(sources) + 1]
-            return self.delivered._replace(sources=sources, indptr=indptr)
         levels, thresholds = [spreading.first_level(sources)], self.thresholds(sources)
         for _ in range(self.plan.levels):
             levels.append(spreading.next_level(self.walk, levels[-1], thresholds))

@@ -40,15 +40,11 @@ def fit_walk(
 ) -> Fitted:
     """`factor` gives each source's multiplier from the total mass of its walk."""
     outward, nodes = view.walkable(), int(view.present.sum())
-    small = nodes <= EXACT_NODES or nodes * len(outward.indices) <= EXACT_NODES_TIMES_LINKS
-    exact = tolerance == 0 or (tolerance is None and small)
+    exact = is_exact(tolerance, nodes, len(outward.indices))
     error = EXACT_ERROR if exact else ROUGH_ERROR
     future, levels = _series(lambda mass: scale * outward.times(mass), np.ones(view.size), error)
     if future.max() > MOST_MASS:
-        raise InputError(
-            f"The scores of {name} pass {MOST_MASS:g} on this graph, where paths multiply faster "
-            "than beta damps them. Give a smaller beta, or leave it out."
-        )
+        raise overflow(name)
     levels = max(1, math.ceil(levels * math.log(EXACT_ERROR, error)))
     accuracy = usual.finer(usual.tolerance / tolerance) if tolerance else usual
     plan = WalkPlan(scale, factor(1 + future), future, accuracy, LEVELS, levels)
@@ -65,6 +61,18 @@ def fit_walk(
             return _exact(view, name, plan, needed)
     plan = replace(plan, steps_per_source=STEPS_PER_PUSH * pushes + STEPS_PER_SOURCE)
     return Fitted(plan, (f"{name} is approximate (tolerance {accuracy.tolerance:g}).",))
+
+
+def is_exact(tolerance: float | None, nodes: int, links: int) -> bool:
+    small = nodes <= EXACT_NODES or nodes * links <= EXACT_NODES_TIMES_LINKS
+    return tolerance == 0 or (tolerance is None and small)
+
+
+def overflow(name: str) -> InputError:
+    return InputError(
+        f"The scores of {name} pass {MOST_MASS:g} on this graph, where paths multiply faster "
+        "than beta damps them. Give a smaller beta, or leave it out."
+    )
 
 
 def _exact(view: GraphView, name: str, plan: WalkPlan, usual_levels: int) -> Fitted:

@@ -5,17 +5,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 from pyspark.ml import PipelineModel, Transformer
 from pyspark.ml.feature import StandardScaler, VectorSlicer
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from lp_spark.engine import parcels
-from lp_spark.engine.routing import NOTE, Batches, notes_in, through
 from lp_spark.engine.session import context_of
 from lp_spark.engine.storage import Storage
+from lp_spark.engine.transport.router import collected_table
 from lp_spark.errors import InputError
 from lp_spark.model.classifier.learners import LEARNERS, Problem, logistic_regression
 from lp_spark.model.classifier.predictor import Predictor
@@ -137,10 +135,4 @@ def _held_out(rows: DataFrame) -> Sample:
 
 
 def _collect(rows: DataFrame) -> list[Sample]:
-    """Collects whole Arrow batches, since a Row per example costs more than the fit."""
-
-    def pack(batches: Batches) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            yield from parcels.pack(NOTE, Sample.from_arrow(batch))
-
-    return notes_in(through(rows, pack))
+    return [Sample.from_arrow(batch) for batch in collected_table(rows)]

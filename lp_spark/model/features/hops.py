@@ -7,7 +7,6 @@ import numpy as np
 
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import concatenate
 from lp_spark.kernels.compiled import Floats, Indices, Offsets
 from lp_spark.model.features.routes import marks_of, relation_of
 
@@ -61,7 +60,7 @@ def stack_hops(size: int, matrices: Sequence[tuple[Adjacency, Adjacency]], weigh
         if weighted:
             share = strong.values / np.repeat(strong.strengths, strong.degrees)
             weights.append(np.column_stack([share, fresh.values]).astype(np.float32))
-    return Hops(indptr, concatenate(indices), np.concatenate(weights))
+    return Hops(indptr, np.concatenate(indices), np.concatenate(weights))
 
 
 def hop_matrices(view: GraphView, hop: str) -> tuple[Adjacency, Adjacency]:

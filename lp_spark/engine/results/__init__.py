@@ -1,0 +1,1 @@
+"""The columns of results, whichever way a job ran."""

@@ -1,0 +1,1 @@
+"""Jobs whose tasks hold one shard at a time, so that only frontiers and results move."""

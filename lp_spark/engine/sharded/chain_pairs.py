@@ -1,0 +1,184 @@
+"""A chain for given pairs. Both ends meet at the middle node's shard, which sends the terms."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lp_spark.engine.sharded.chains import Chain, Reach, in_waves, reaching
+from lp_spark.engine.sharded.job import SOURCES, Job, Tile
+from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Pairs, Scored, spread_chunks
+from lp_spark.engine.sharded.scope import EXCLUDED, Scope
+from lp_spark.engine.sharded.shard import Matrix, Shard
+from lp_spark.engine.sharded.stored_rows import runs, span_of
+from lp_spark.engine.transport.blocks import Block
+from lp_spark.engine.transport.router import Messages
+from lp_spark.graph.coding import TEXT
+from lp_spark.graph.schema import LinkSet
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import distinct
+from lp_spark.kernels.best_lists import joined
+from lp_spark.kernels.compiled import Flags, Floats, Indices
+from lp_spark.kernels.lookup import Lookup
+from lp_spark.kernels.row_products import shared_terms
+from lp_spark.kernels.sparse_rows import SparseRows
+from lp_spark.kernels.step import Divide, divided
+from lp_spark.measures.paths import PathMeasure
+from lp_spark.measures.scorers.chain import REASONS, listed
+
+_REASONS = "reasons"
+
+
+class Terms(NamedTuple):
+    """Each term's pair, middle node in the shard's own numbers, and value."""
+
+    pairs: Chunk
+    middles: Indices
+    values: Floats
+
+
+def scored(job: Job, measure: PathMeasure, pairs: Pairs, kind: str) -> Scored:
+    chain = Chain.of(job, measure)
+    scoring, divide = chain.scoring, chain.scoring.divide
+
+    def send(shard: Shard, terms: Terms) -> Block:
+        rows = SparseRows.of_entries(terms.pairs.numbers, weights=terms.values)
+        return Block.of_rows(kind, rows, terms.pairs.owner)
+
+    def scores(shard: Shard, chunk: Chunk) -> Floats:
+        sums = shard.stored(kind).sums(chunk.numbers)
+        if divide == Divide.NOTHING:
+            return sums
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ends = end_values(shard, chunk, kind)
+            return np.where(sums > 0, divided.py_func(divide.value, sums, *ends), sums)  # type: ignore[attr-defined]
+
+    terms = _meet(job, chain, pairs, send)
+    if divide != Divide.NOTHING:
+        terms.append(send_end_values(job, pairs, kind, scoring.end_sizes, *chain.returns))
+    return Scored(terms, scores)
+
+
+def send_end_values(
+    job: Job,
+    pairs: Pairs,
+    kind: str,
+    values: Callable[[Shard], tuple[Floats, Floats]],
+    *inputs: Messages,
+) -> Messages:
+    """A number for each end of each pair, from the shard that owns that end."""
+
+    def send(shard: Shard) -> Iterator[Block]:
+        both = values(shard)
+        for chunk in spread_chunks(shard):
+            for end, nodes in enumerate((chunk.src, chunk.dst)):
+                own = shard.local(nodes)
+                yield chunk.take(own >= 0).values(f"{kind}, end {end}", both[end][own[own >= 0]])
+
+    return job.at_shards("score", send, pairs.spread().only(SPREAD), *inputs, links=True)
+
+
+def end_values(shard: Shard, chunk: Chunk, kind: str) -> list[Floats]:
+    return [shard.stored(f"{kind}, end {end}").sums(chunk.numbers) for end in (0, 1)]
+
+
+def send_reasons(
+    job: Job, measure: PathMeasure, pairs: Pairs, masks: list[Messages]
+) -> list[Messages]:
+    """Each shard's middle nodes that add most to each score."""
+
+    def send(shard: Shard, terms: Terms) -> Block:
+        own = np.flatnonzero((terms.values > 0) & ~_is_excluded(shard, terms))
+        own = own[_largest(terms.pairs.numbers[own], terms.values[own])]
+        columns = {"weights": terms.values[own], "names": shard.nodes.names(terms.middles[own])}
+        return Block.of_rows(
+            _REASONS, SparseRows.of_entries(terms.pairs.numbers[own], **columns), terms.pairs.owner
+        )
+
+    return _meet(job, Chain.of(job, measure), pairs, send, *masks)
+
+
+def reasons(shard: Shard, chunk: Chunk) -> pa.Array:
+    best = np.empty(0, np.int32), np.empty(0), pa.array([], TEXT)
+    for part in shard.stored(_REASONS).within(span_of(chunk.numbers)):
+        more = part.entry_rows, part.weights, part.columns["names"]
+        numbers, values, names = (joined(*both) for both in zip(best, more, strict=True))
+        kept = _largest(numbers, values)
+        best = numbers[kept], values[kept], names.take(kept)
+    return listed(best[2], np.bincount(best[0] - chunk.numbers[0], minlength=len(chunk.numbers)))
+
+
+def with_rows(shard: Shard, links: LinkSet, chunk: Chunk) -> Iterator[tuple[Chunk, Matrix]]:
+    """The pairs in runs, each with the rows of its targets."""
+    if matrix := shard.matrix(links, chunk.dst, keep=False):
+        yield chunk, matrix
+        return
+    for half in (slice(len(chunk.dst) // 2), slice(len(chunk.dst) // 2, None)):
+        yield from with_rows(shard, links, chunk.take(half))
+
+
+def scope_of(job: Job, spread: Messages) -> Scope:
+    span = job.partition.span(job.schema.target.src_type)
+    return Scope(spread.only(SOURCES), span, spread.total("sources"), [])
+
+
+def _meet(
+    job: Job, chain: Chain, pairs: Pairs, send: Callable[[Shard, Terms], Block], *inputs: Messages
+) -> list[Messages]:
+    scale, inward = chain.legs[-1].scale, job.schema.transposed(chain.legs[-1].links)
+
+    def meet(reach: Reach, tile: Tile) -> Iterator[Block]:
+        for shard, pieces in reach.at_shards(tile):
+            scales = scale(shard)
+            shard.matrix(reach.links if not reach.is_first else inward, np.empty(0, np.int32))
+            for rows in pieces:
+                near = rows.with_columns(weights=rows.weights * scales.take(rows.indices))
+                yield from (send(shard, terms) for terms in _terms(shard, near, inward))
+
+    found, spread = list[Messages](), pairs.spread()
+    for wave in in_waves(job, scope_of(job, spread), chain.frontier_bytes):
+        with job.freeing() as results:
+            reach, frontier = reaching(job, chain.legs[:-1], wave)
+            results.append(
+                job.run(
+                    "score",
+                    partial(meet, reach),
+                    job.in_place(wave.span),
+                    spread,
+                    *frontier,
+                    *inputs,
+                )
+            )
+        found += results
+    return found
+
+
+def _terms(shard: Shard, near: SparseRows, inward: LinkSet) -> Iterator[Terms]:
+    most, sources = shard.layout.entries // 2 + shard.size, Lookup.of(near.rows)
+    for whole in spread_chunks(shard, span_of(near.rows)):
+        for chunk, (links, places) in with_rows(shard, inward, whole):
+            src, done = sources.find(chunk.src), 0
+            while done < len(src):
+                done, own, middles, values = shared_terms(
+                    near.matrix, links, src, places, done, most
+                )
+                yield Terms(chunk.take(own), middles, values)
+
+
+def _largest(numbers: Indices, values: Floats) -> np.ndarray:
+    """The places of each pair's few largest values, in order. Ties go to the earlier."""
+    order = np.lexsort((-values, numbers))
+    return order[np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order]) < REASONS]
+
+
+def _is_excluded(shard: Shard, terms: Terms) -> Flags:
+    found, stored = np.zeros(len(terms.middles), np.bool_), shard.stored(EXCLUDED)
+    for ends in (terms.pairs.src, terms.pairs.dst) if stored.blocks else ():
+        rows = distinct(ends)
+        for run in runs(stored.counts(rows), shard.layout.entries // 2):
+            part, places = stored.take(rows[run]).matrix, Lookup.of(rows[run]).find(ends)
+            excluded = Adjacency.from_pairs(part.size, part.sources, part.indices)
+            found[places >= 0] |= excluded.contains(places[places >= 0], terms.middles[places >= 0])
+    return found

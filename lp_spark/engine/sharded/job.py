@@ -1,0 +1,156 @@
+"""The stages of one job. In each, a task serves some shards for some of the sources."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from lp_spark.engine import planner
+from lp_spark.engine.engine import Engine
+from lp_spark.engine.sharded.shard import Layout, Shard
+from lp_spark.engine.sharded.stored_rows import StoredRows
+from lp_spark.engine.transport.blocks import Block, Received
+from lp_spark.engine.transport.router import Messages
+from lp_spark.engine.transport.tiling import Tiling
+from lp_spark.graph.partition import EVERY_NODE
+from lp_spark.kernels.compiled import Indices
+
+SOURCES = "sources"
+"""The kind of the blocks that list a stage's rows. They go to every shard."""
+
+
+class Tile:
+    """One task's shards, and its range of the sources."""
+
+    def __init__(self, layout: Layout, tiling: Tiling, received: Received) -> None:
+        self.layout, self.received = layout, received
+        self.numbers, self.span = tiling.shards_of(received.task), tiling.sources_of(received.task)
+
+    def shards(self) -> Iterator[Shard]:
+        for number in self.numbers:
+            yield (shard := Shard(self.layout, self.received, number))
+            shard.release()
+
+    def sources(self, most: int, kind: str = SOURCES) -> Iterator[Indices]:
+        return listed_rows(self.received(kind), self.span, most)
+
+
+def listed_rows(blocks: Iterable[Block], span: range, most: int) -> Iterator[Indices]:
+    """The rows that the blocks list, ascending, at most so many at a time."""
+    held = [np.empty(0, np.int32)]
+    ordered = sorted(blocks, key=lambda block: block.sources.start)
+    for part in StoredRows(ordered).within(span, "no column"):
+        held.append(part.rows)
+        if sum(map(len, held)) >= most:
+            rows = np.concatenate(held)
+            *full, rest = np.split(rows, np.arange(most, len(rows) + 1, most))
+            yield from full
+            held = [rest]
+    if len(rows := np.concatenate(held)):
+        yield rows
+
+
+class Job:
+    """Functions given to it are pickled, so they must not hold the job or any `Messages`."""
+
+    def __init__(self, engine: Engine) -> None:
+        shards = engine.shards
+        self.engine, self.router, self.schema = engine, engine.router, engine.schema
+        self.partition, self.statistics = shards.partition, shards.statistics
+        self.layout = Layout(
+            engine.schema,
+            shards.partition,
+            shards.statistics,
+            engine.budget,
+            engine.seed,
+            engine.max_degree,
+        )
+        self.products: dict[str, list[Messages]] = {}
+        """Relations that this job has multiplied out. Their blocks join the graph's."""
+        self._kept: list[Messages] = []
+
+    def with_max_degree(self, max_degree: int) -> "Job":
+        return Job(replace(self.engine, max_degree=max_degree))
+
+    def at_shards(
+        self,
+        name: str,
+        work: Callable[[Shard], Iterable[Block]],
+        *inputs: Messages,
+        links: bool = False,
+        lasting: bool = False,
+    ) -> Messages:
+        """Call `work` at each shard, where that lies. Unless it needs `links`, none is read."""
+
+        def each(tile: Tile) -> Iterator[Block]:
+            return (block for shard in tile.shards() for block in work(shard))
+
+        return self.run(name, each, self.in_place(), *inputs, links=links, lasting=lasting)
+
+    def run(
+        self,
+        name: str,
+        work: Callable[[Tile], Iterable[Block]],
+        tiling: Tiling,
+        *inputs: Messages,
+        superstep: Messages | None = None,
+        links: bool = True,
+        lasting: bool = False,
+    ) -> Messages:
+        layout, graph = self.layout, self.engine.shards.blocks
+        if tiling.tasks != tiling.shards or tiling.batches > 1:
+            graph = graph.moved()
+        if links:
+            held = [graph, *(each for own in self.products.values() for each in own)]
+        else:
+            held = [
+                graph.only(
+                    *(
+                        f"{kind}:{each}"
+                        for each in self.schema.types
+                        for kind in ("nodes", "table:nodes")
+                    )
+                )
+            ]
+
+        def in_task(received: Received) -> Iterable[Block]:
+            return work(Tile(layout, tiling, received))
+
+        sent = self.router.run(name, in_task, tiling, [*held, *inputs], superstep, lasting)
+        return sent if lasting else self.kept(sent)
+
+    def in_place(self, sources: range = EVERY_NODE) -> Tiling:
+        return Tiling(self.partition.shards, self.partition.shards, 1, sources)
+
+    def tiling(self, sources: range, sent: float, work: float) -> Tiling:
+        """For a stage in which about `sent` bytes go to or come from each group of shards."""
+        groups, batches = planner.tiling_for(self.statistics, sent, work, self.engine.cores)
+        return Tiling(self.partition.shards, groups, min(batches, len(sources)), sources)
+
+    def waves(self, sources: range, size: float) -> list[range]:
+        """The sources in runs, so that frontiers of `size` bytes need not lie on disk at once."""
+        count = math.ceil(max(size, 1) / (planner.WAVE_BYTES_PER_CORE * self.engine.cores))
+        return self.in_place(sources).waves(min(count, len(sources)))
+
+    def kept(self, messages: Messages) -> Messages:
+        self._kept.append(messages)
+        return messages
+
+    def free(self, *stages: Messages) -> None:
+        self.router.free(*stages)
+
+    @contextmanager
+    def freeing(self) -> Iterator[list[Messages]]:
+        """Afterwards, free what the stages inside have sent, but for those added to the list."""
+        first, results = len(self._kept), list[Messages]()
+        try:
+            yield results
+        finally:
+            self.free(*(each for each in self._kept[first:] if not _is_among(each, results)))
+            self._kept[first:] = [each for each in self._kept[first:] if _is_among(each, results)]
+
+
+def _is_among(messages: Messages, others: Sequence[Messages]) -> bool:
+    return any(each.rows is messages.rows for each in others)

@@ -1,0 +1,46 @@
+"""Which measures run shard by shard, and the module that runs each."""
+
+from types import ModuleType
+from typing import Any
+
+from lp_spark.engine.sharded import (
+    chain_pairs,
+    chains,
+    distances,
+    node_measures,
+    pair_search,
+    walk_pairs,
+    walks,
+)
+from lp_spark.engine.sharded.job import Job
+from lp_spark.measures.base import Measure
+from lp_spark.measures.baseline import NodeMeasure
+from lp_spark.measures.katz import Katz
+from lp_spark.measures.paths import PathMeasure
+from lp_spark.measures.rwr import RWR
+from lp_spark.measures.shortest_path import ShortestPath
+
+# The first module has `best`, for rankings, and the second has `scored`, for given pairs.
+_MODULES: dict[type[Measure], tuple[ModuleType, ModuleType]] = {
+    PathMeasure: (chains, chain_pairs),
+    NodeMeasure: (node_measures, node_measures),
+    ShortestPath: (distances, pair_search),
+    RWR: (walks, walk_pairs),
+    Katz: (walks, walk_pairs),
+}
+
+
+def can_run(measure: Measure) -> bool:
+    """A subclass with a `scorer` or `fit` of its own expects the whole graph."""
+    own = type(measure)
+    is_plain = any(
+        isinstance(measure, base) and (own.scorer, own.fit) == (base.scorer, base.fit)
+        for base in _MODULES
+    )
+    return is_plain and measure.is_local
+
+
+def fitted(job: Job, measure: Measure) -> tuple[Any, ModuleType, ModuleType]:
+    """What its two modules take in place of the measure, and those modules."""
+    modules = next(own for base, own in _MODULES.items() if isinstance(measure, base))
+    return walks.fit(job, measure) if isinstance(measure, RWR | Katz) else measure, *modules

@@ -1,0 +1,63 @@
+"""Measures of each end alone. Nothing is expanded: a source's own number goes to the shards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lp_spark.engine.sharded.chain_pairs import end_values, send_end_values
+from lp_spark.engine.sharded.chains import source_values
+from lp_spark.engine.sharded.finish import Fill, Wanted, finish
+from lp_spark.engine.sharded.job import Job
+from lp_spark.engine.sharded.pairs import Chunk, Pairs, Scored
+from lp_spark.engine.sharded.products import Operands
+from lp_spark.engine.sharded.scope import Masks, Scope
+from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.transport.blocks import Block
+from lp_spark.engine.transport.router import Messages
+from lp_spark.graph.schema import LinkSet
+from lp_spark.kernels.compiled import Floats
+from lp_spark.kernels.masks import Mask
+from lp_spark.kernels.ordered import Queue, combined
+from lp_spark.measures.baseline import NodeMeasure, Popular
+from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    measure: NodeMeasure
+    links = LinkSet(())
+
+    def __call__(
+        self, shard: Shard, masks: Masks, step: Operands, mask: Mask, sizes: Floats, k: int
+    ) -> Fill:
+        measure, first = self.measure, shard.size
+        queue = shard.remember(
+            Queue, lambda: Queue.of(measure.end_values(shard)[1], masks.allowed, masks.groups)
+        )
+        of_src = np.ones(len(sizes)) if type(measure) is Popular else sizes
+        return lambda floors, out: queue.fill(
+            of_src[out.sources - first], measure.wraps, k, floors, mask, out
+        )
+
+
+def best(job: Job, measure: NodeMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
+    def send(shard: Shard) -> Iterator[Block]:
+        return source_values(shard, measure.end_values(shard)[0])
+
+    # Popularity is the same for any source, even one that is not in the graph.
+    sizes = (
+        []
+        if type(measure) is Popular
+        else [job.at_shards("expand", send, scope.sources, links=True)]
+    )
+    work = STEPS_PER_SOURCE * scope.size * job.partition.shards
+    return [finish(job, _Scoring(measure), scope, wanted, sizes, work)]
+
+
+def scored(job: Job, measure: NodeMeasure, pairs: Pairs, kind: str) -> Scored:
+    def scores(shard: Shard, chunk: Chunk) -> Floats:
+        of_src, of_dst = end_values(shard, chunk, kind)
+        return combined(of_src, of_dst, measure.wraps)
+
+    return Scored([send_end_values(job, pairs, kind, measure.end_values)], scores)

@@ -1,0 +1,237 @@
+"""One shard, as a task holds it: its own nodes, and the links that end in them."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from lp_spark.engine.budget import Budget
+from lp_spark.engine.build.sorting import links_kind
+from lp_spark.engine.planner import BYTES_PER_ROW
+from lp_spark.engine.sharded.stored_rows import StoredRows, numbers_in
+from lp_spark.engine.transport.blocks import Block, Received
+from lp_spark.engine.transport.store import ColumnFile
+from lp_spark.graph.coding import as_ids
+from lp_spark.graph.nodes import Nodes
+from lp_spark.graph.partition import EVERY_NODE, Partition
+from lp_spark.graph.rows import Rows
+from lp_spark.graph.schema import LinkSet, Schema, Step
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.kernels.adjacency import UNWEIGHTED, Adjacency
+from lp_spark.kernels.arrays import distinct
+from lp_spark.kernels.compiled import Floats, Indices, Offsets
+from lp_spark.kernels.lookup import Lookup
+from lp_spark.kernels.row_products import add_in_order
+from lp_spark.kernels.sparse_rows import SparseRows
+from lp_spark.kernels.step import Frontier
+
+Value = TypeVar("Value")
+
+# An entry of a frontier is held as read, as renumbered, and as a result.
+_BYTES_PER_ENTRY = 64
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What every task knows of the graph. None of it is as long as the graph has nodes."""
+
+    schema: Schema
+    partition: Partition
+    statistics: GraphStatistics
+    budget: Budget
+    seed: int = 0
+    max_degree: int | None = None
+
+    @property
+    def entries(self) -> int:
+        """How many a task works on at once."""
+        return min(self.budget.batch // _BYTES_PER_ENTRY, 4_000_000)
+
+
+class Matrix(NamedTuple):
+    """Some rows in memory. `places` says which of them belongs to each of some nodes, or −1."""
+
+    links: Adjacency
+    places: Indices
+
+
+class Shard:
+    """Rows are numbered as in the graph, and columns as the shard numbers its own nodes."""
+
+    def __init__(self, layout: Layout, received: Received, number: int) -> None:
+        self.layout, self.number, self._received = layout, number, received
+        self.schema, self.seed, self.max_degree = layout.schema, layout.seed, layout.max_degree
+        self.partition, self.size = layout.partition, layout.partition.size(number)
+        self._memory: dict[Hashable, Any] = {}
+        self._held: tuple[LinkSet, Adjacency, Lookup] | None = None
+
+    def blocks(self, kind: str) -> list[Block]:
+        return self._received(kind, self.number)
+
+    def stored(self, *kinds: str) -> StoredRows:
+        return StoredRows(block for kind in kinds for block in self.blocks(kind))
+
+    def to_itself(self, kind: str, **columns: Any) -> Block:
+        return Block(kind, columns, self.number)
+
+    def to_owners(self, kind: str, rows: SparseRows) -> Iterator[Block]:
+        return (Block.of_rows(kind, part, owner) for owner, part in self.partition.by_owner(rows))
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        types = self.schema.types
+        return Nodes({each: as_ids(self.blocks(f"nodes:{each}")[0]["ids"]) for each in types})
+
+    @cached_property
+    def numbers(self) -> Indices:
+        """The graph's number for each of its own."""
+        return self.partition.numbers(self.number)
+
+    def own(self, node_type: str) -> Indices:
+        """The graph's numbers for its nodes of one type."""
+        return numbers_in(self.partition.span(node_type, self.number))
+
+    def local(self, nodes: Indices) -> Indices:
+        return self.partition.local(self.number, nodes)
+
+    def attribute(self, node_type: str, column: str) -> pa.Array:
+        tables = [each.table() for each in self.blocks(f"table:nodes:{node_type}")]
+        return self.nodes.column(node_type, pa.concat_tables(tables), column)
+
+    def degrees(self, links: LinkSet) -> Offsets:
+        return self.strengths(links.unweighted()).astype(np.int64)
+
+    def strengths(self, links: LinkSet) -> Floats:
+        """It holds the links that start at its nodes too, as those that end there, backwards."""
+
+        def add_up() -> Floats:
+            sums = np.zeros(self.size)
+            for piece in self.pieces(self.schema.transposed(links)):
+                add_in_order(sums, piece.indices, piece.weights)
+            return sums
+
+        links = self._plainest(links)
+        return self.remember(("strengths", links), add_up)
+
+    def linked(self, links: LinkSet) -> int:
+        return sum(self.layout.statistics.steps[step].linked for step in links.steps)
+
+    def rows(self, links: LinkSet) -> StoredRows:
+        links = self._plainest(links)
+        return self.remember(links, lambda: StoredRows(self._cleaned(links)))
+
+    def pieces(self, links: LinkSet) -> Iterator[SparseRows]:
+        """All the rows, in order, a few at a time."""
+        for block in self.rows(links).blocks:
+            rows = block.rows()
+            for first, end in pairwise(_cuts(rows, self.layout.entries)):
+                yield rows.part(first, end)
+
+    def matrix(self, links: LinkSet, nodes: Indices, keep: bool = True) -> Matrix | None:
+        """The rows of these nodes, or None if they are too large to hold together.
+
+        With `keep`, it reads all of the matrix if that fits, and holds it for later calls.
+        """
+        links = self._plainest(links)
+        if keep and (self._held is None or self._held[0] != links):
+            self._held = None
+            self._held = self._whole(links)
+        if self._held and self._held[0] == links:
+            return Matrix(self._held[1], self._held[2].find(nodes))
+        needed, stored = distinct(nodes), self.rows(links)
+        if len(needed) > 1 and stored.counts(needed).sum() > self.layout.entries:
+            return None
+        return Matrix(stored.take(needed).matrix, Lookup.of(needed).find(nodes))
+
+    def frontier(self, first: Adjacency | None = None) -> Frontier:
+        """An accumulator over its own nodes, with room for any row of `first`."""
+        longest = 0 if first is None else int(first.degrees.max(initial=0))
+        usual = self.remember(Frontier, lambda: Frontier.allocate(self.size))
+        if longest <= self.size:
+            return usual
+        return usual._replace(nodes=np.empty(longest, np.int32), values=np.empty(longest))
+
+    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        if key not in self._memory:
+            self._memory[key] = compute()
+        return self._memory[key]  # type: ignore[no-any-return]
+
+    def release(self) -> None:
+        """Free its memory for the task's next shard."""
+        self._memory, self._held = {}, None
+        for name in ("nodes", "numbers"):
+            vars(self).pop(name, None)
+
+    def _plainest(self, links: LinkSet) -> LinkSet:
+        relations = (self.schema.relations.get(step.relation) for step in links.steps)
+        has_weights = any(each is None or each.weighted for each in relations)
+        return links if has_weights else links.unweighted()
+
+    def _whole(self, links: LinkSet) -> tuple[LinkSet, Adjacency, Lookup] | None:
+        parts = [each.rows() for each in self.rows(links).blocks]
+        count, size = sum(len(p.rows) for p in parts), sum(len(p.indices) for p in parts)
+        if count * BYTES_PER_ROW + size * (12 if links.weighted else 4) > self.layout.budget.links:
+            return None
+        if len(parts) == 1:
+            whole = parts[0].read()
+            return links, whole.matrix, Lookup.of(whole.rows)
+        rows, indptr = np.empty(count, np.int32), np.zeros(count + 1, np.int32)
+        indices, weights = (
+            np.empty(size, np.int32),
+            np.empty(size) if links.weighted else UNWEIGHTED,
+        )
+        count = size = 0
+        for piece in self.pieces(links):
+            own, entries = slice(count, count + len(piece.rows)), slice(size, size + piece.size)
+            rows[own], indptr[1:][own] = piece.rows, piece.indptr[1:] + size
+            indices[entries], weights[entries] = piece.indices, piece.weights
+            count, size = own.stop, entries.stop
+        return links, Adjacency(indptr, indices, weights), Lookup.of(rows)  # type: ignore[arg-type]
+
+    def _cleaned(self, links: LinkSet) -> Iterator[Block]:
+        """One entry for each link, with repeated rows merged and both directions together."""
+        if not links.steps:
+            own = np.arange(self.size, dtype=np.int32)
+            yield Block.of_rows("", SparseRows.of_nodes(self.numbers, indices=own))
+            return
+        stored = {step: self.stored(links_kind(step)) for step in links.steps}
+        blocks = [block for each in stored.values() for block in each.blocks]
+        counted = self.layout.statistics.steps.get(links.steps[0])  # a product has none
+        if len(stored) == 1 and not (counted and counted.columns):
+            yield from (each if links.weighted else each.without("weights") for each in blocks)
+            return
+        file, most = ColumnFile(), self.layout.entries // 2
+        starts = [each.rows().rows[:][_cuts(each.rows(), most)[:-1]] for each in blocks]
+        for low, high in pairwise(distinct(np.concatenate([*starts, [EVERY_NODE.stop]])).tolist()):
+            parts = {step: list(each.within(range(low, high))) for step, each in stored.items()}
+            rows = distinct(np.concatenate([part.rows for own in parts.values() for part in own]))
+            each_way = (self._links(links, step, rows, own) for step, own in parts.items())
+            merged = file.spooled(SparseRows.of_matrix(rows, reduce(Adjacency.union, each_way)))
+            yield Block(
+                "",
+                {"rows": merged.rows, "indptr": merged.indptr, **merged.columns},
+                sources=range(low, high),
+            )
+
+    def _links(
+        self, links: LinkSet, step: Step, rows: Indices, parts: list[SparseRows]
+    ) -> Adjacency:
+        stored = Rows.of(SparseRows.gathered(rows, lambda: parts))
+        if not links.weighted:
+            return stored.links
+        relation, latest = (
+            self.schema.relation(step.relation),
+            self.layout.statistics.steps[step].latest,
+        )
+        return stored.weighted(relation.half_life, latest if relation.now is None else relation.now)
+
+
+def _cuts(rows: SparseRows, most: int) -> list[int]:
+    """Places that cut stored rows into runs of about `most` entries."""
+    indptr = rows.indptr[0 : len(rows.rows) + 1]
+    marks = np.arange(0, indptr[-1], most, dtype=indptr.dtype)
+    return distinct(np.append(np.searchsorted(indptr, marks), len(rows.rows))).tolist()

@@ -1,0 +1,63 @@
+"""Rows of a matrix that lie in stored blocks. Only the part that is asked for is read."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from lp_spark.engine.transport.blocks import Block
+from lp_spark.kernels.compiled import Floats, Indices, Offsets
+from lp_spark.kernels.row_products import add_in_order
+from lp_spark.kernels.sparse_rows import SparseRows
+
+
+class StoredRows:
+    """A row may have entries in several blocks, which then count in their order."""
+
+    def __init__(self, blocks: Iterable[Block], factors: Mapping[str, float] | None = None) -> None:
+        """The weights in blocks of some kinds are multiplied by their `factors`."""
+        self.blocks, self._factors = list(blocks), factors or {}
+        self._lows = np.array([each.sources.start for each in self.blocks])
+        self._highs = np.array([each.sources.stop for each in self.blocks])
+
+    def within(self, rows: range, *columns: str) -> Iterator[SparseRows]:
+        """One block's at a time. If `columns` are named, only those are read."""
+        for at in np.flatnonzero((self._lows < rows.stop) & (self._highs > rows.start)):
+            stored, factor = self.blocks[at].rows(), self._factors.get(self.blocks[at].kind)
+            part = (stored.only(*columns) if columns else stored).between(rows)
+            is_weighed = factor is not None and "weights" in part.columns
+            yield part.with_columns(weights=part.weights * factor) if is_weighed else part  # type: ignore[operator]
+
+    def counts(self, rows: Indices) -> Offsets:
+        """How many entries each has. Here and below, `rows` ascends."""
+        counts = np.zeros(len(rows), np.int64)
+        for part in self.within(span_of(rows), "no column"):
+            part.add_counts(rows, counts)
+        return counts
+
+    def take(self, rows: Indices) -> SparseRows:
+        return SparseRows.gathered(rows, lambda: self.within(span_of(rows)))
+
+    def sums(self, rows: Indices) -> Floats:
+        """Each row's weights, added in order."""
+        sums = np.zeros(len(rows))
+        for part in self.within(span_of(rows), "weights"):
+            places, part = part.among(rows)
+            add_in_order(sums, np.repeat(places, part.counts), part.weights)
+        return sums
+
+
+def span_of(rows: Indices) -> range:
+    return range(int(rows[0]), int(rows[-1]) + 1) if len(rows) else range(0)
+
+
+def numbers_in(span: range) -> Indices:
+    return np.arange(span.start, span.stop, dtype=np.int32)
+
+
+def runs(sizes: Offsets | Floats, most: int) -> Iterator[slice]:
+    """Runs whose sizes add up to at most `most`. One that is larger stands alone."""
+    ends, first = np.cumsum(sizes), 0
+    while first < len(ends):
+        end = max(int(np.searchsorted(ends, ends[first] - sizes[first] + most, "right")), first + 1)
+        yield slice(first, end)
+        first = end

@@ -1,0 +1,187 @@
+"""Katz and RWR: the summed levels, finished with one more product.
+
+Thinning leaves noise in that product, so the best candidates are scored again from one step
+further back: as the sum over the links into each.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lp_spark.engine.run_log import note
+from lp_spark.engine.sharded import levels, products
+from lp_spark.engine.sharded.chain_pairs import with_rows
+from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, ChainScoring, in_waves
+from lp_spark.engine.sharded.finish import SIZES, Wanted, finish, lists_at
+from lp_spark.engine.sharded.job import SOURCES, Job, Tile, listed_rows
+from lp_spark.engine.sharded.levels import Walk
+from lp_spark.engine.sharded.pairs import (
+    Chunk,
+    Pairs,
+    pair_blocks,
+    spread_chunks,
+)
+from lp_spark.engine.sharded.products import FRONTIER
+from lp_spark.engine.sharded.radius import find_radius
+from lp_spark.engine.sharded.scope import Scope
+from lp_spark.engine.sharded.shard import Matrix, Shard
+from lp_spark.engine.sharded.stored_rows import runs, span_of
+from lp_spark.engine.transport.blocks import Block, to_driver
+from lp_spark.engine.transport.router import Messages
+from lp_spark.kernels.compiled import Floats
+from lp_spark.kernels.row_products import meetings
+from lp_spark.kernels.sparse_rows import SparseRows
+from lp_spark.kernels.step import Divide, Leg
+from lp_spark.kernels.top_k import rounded
+from lp_spark.kernels.walks.ranking import SPARE_CANDIDATES
+from lp_spark.measures.katz import KATZ_ACCURACY, Katz
+from lp_spark.measures.rwr import RWR, RWR_ACCURACY
+from lp_spark.measures.scorers.walk_fitting import is_exact
+
+# The first thinned level takes this many steps over the tolerance, and the tail may hold this
+# many times the tolerance. Together they find about as much of the top 10 as one shard does.
+STEPS_TIMES_TOLERANCE, TAIL_OVER_TOLERANCE = 250, 25
+_MOST_LEAST_LEVELS = 22
+_CANDIDATES, _TERMS, REFINE = "candidates", "terms", "refine"
+
+
+def fit(job: Job, measure: RWR | Katz) -> Walk:
+    statistics, links = job.statistics, job.schema.walkable()
+    if isinstance(measure, Katz):
+
+        def heaviest() -> float:
+            def find(shard: Shard) -> Iterator[Block]:
+                return (to_driver(weight=each.matrix.values.max()) for each in shard.pieces(links))
+
+            return max(job.at_shards("find λmax", find, links=True).values("weight"))
+
+        linked = sum(statistics.steps[step].linked for step in links.steps)
+        beta, line = measure.damping(
+            job.schema.target.directed, linked, partial(find_radius, job), heaviest
+        )
+        note(line)
+        walk, usual = (
+            Walk(measure.column, lambda facts: np.full(facts.size, beta), False, None),
+            KATZ_ACCURACY,
+        )
+    else:
+        walk, usual = (
+            Walk(measure.column, measure.scale, True, None),
+            measure.accuracy(statistics.node_count),
+        )
+    if is_exact(measure.tolerance, statistics.node_count, statistics.entries(links)):
+        note(f"{measure.column} is exact.")
+        return walk
+    tolerance = measure.tolerance or usual.tolerance
+    note(f"{measure.column} is approximate (tolerance {tolerance:g}).")
+    steps, tail = STEPS_TIMES_TOLERANCE / tolerance, TAIL_OVER_TOLERANCE * tolerance
+    return replace(walk, steps=steps, tail=tail, small_score=usual.small_score)
+
+
+def finer(walk: Walk, times: float) -> Walk:
+    return replace(walk, steps=walk.steps and walk.steps * times, tail=walk.tail / times)
+
+
+def steps_per_source(job: Job, measure: RWR | Katz) -> float:
+    """Over all its levels, of which an exact walk takes about a hundred."""
+    nodes, entries = job.statistics.node_count, job.statistics.entries(job.schema.walkable())
+    if is_exact(measure.tolerance, nodes, entries):
+        return 100.0 * entries
+    usual = KATZ_ACCURACY if isinstance(measure, Katz) else RWR_ACCURACY
+    return min(12 * STEPS_TIMES_TOLERANCE / (measure.tolerance or usual.tolerance), 100.0 * entries)
+
+
+def best(job: Job, walk: Walk, scope: Scope, wanted: Wanted) -> list[Messages]:
+    scoring, found = ChainScoring(None, job.schema.walkable(), Divide.PRODUCT), list[Messages]()
+    walk = replace(walk, least_levels=min(max(wanted.k + 2, 5), _MOST_LEAST_LEVELS))
+    candidates = Wanted(wanted.k + wanted.k // 2 + SPARE_CANDIDATES, wanted.overall, _CANDIDATES)
+    for wave in in_waves(job, scope, bytes_per_source(job, walk)):
+        with job.freeing() as results:
+            summed = levels.sum_levels(job, walk, wave)
+            inputs, work = [summed.frontier, *summed.sizes], summed.frontier.total("sent")
+            lists = finish(job, scoring, wave, candidates if walk.steps else wanted, inputs, work)
+            results.append(
+                _refined(job, walk, wave, lists, inputs, wanted, candidates.k)
+                if walk.steps
+                else lists
+            )
+        found += results
+    return found
+
+
+def bytes_per_source(job: Job, walk: Walk) -> float:
+    """Of the levels that are kept until they are added up."""
+    nodes, entries = job.statistics.node_count, job.statistics.entries(job.schema.walkable())
+    return BYTES_PER_ENTRY * min(26 * nodes, 4 * (walk.steps or np.inf) * nodes / entries)
+
+
+def _refined(
+    job: Job,
+    walk: Walk,
+    scope: Scope,
+    lists: Messages,
+    summed: list[Messages],
+    wanted: Wanted,
+    k: int,
+) -> Messages:
+    def as_pairs(shard: Shard) -> Iterator[Block]:
+        sources = shard.own(shard.schema.target.src_type)
+        for run in runs(shard.stored(_CANDIDATES).counts(sources), shard.layout.entries // 2):
+            if (own := lists_at(shard, _CANDIDATES, sources[run], k)).size:
+                yield from pair_blocks(shard, own.entry_rows, own.indices)
+                yield shard.to_itself("ids", ids=own.columns["ids"])
+
+    def meet(tile: Tile) -> Iterator[Block]:
+        (shard,) = tile.shards()
+        inward = partial(with_rows, shard, shard.schema.walkable(reverse=True))
+        return meet_ends(tile, shard, [FRONTIER], span, _TERMS, inward, walk.scale(shard))
+
+    def rank_again(shard: Shard) -> Iterator[Block]:
+        for chunk, ids in zip(numbering.chunks(shard), shard.blocks("ids"), strict=True):
+            scores = shard.stored(_TERMS).sums(chunk.numbers) / source_sizes(shard, chunk)
+            order = np.lexsort((chunk.dst, -rounded(scores), chunk.src))
+            order = order[np.arange(len(order)) - np.searchsorted(chunk.src, chunk.src) < wanted.k]
+            columns = {
+                "indices": chunk.dst[order],
+                "weights": scores[order],
+                "ids": ids["ids"].take(order),
+            }
+            yield Block.of_rows(
+                wanted.kind, SparseRows.of_entries(chunk.src[order], **columns), shard.number
+            )
+
+    pairs, span = Pairs(job, job.at_shards(REFINE, as_pairs, lists)), scope.span
+    numbering = pairs.numbering
+    terms = job.run(REFINE, meet, job.in_place(span), summed[0], pairs.spread())
+    return job.at_shards(REFINE, rank_again, pairs.sent, terms, *summed[1:])
+
+
+def meet_ends(
+    tile: Tile,
+    shard: Shard,
+    forward: list[str],
+    span: range,
+    kind: str,
+    ends: Callable[[Chunk], Iterator[tuple[Chunk, Matrix]]],
+    scale: Floats,
+) -> Iterator[Block]:
+    """For each pair, the next level of its `forward` frontier, times its row of `ends`."""
+    entries = tile.layout.entries
+    sources = listed_rows(shard.blocks(SOURCES), span, entries // 8)
+    for batch in products.batches(shard.stored(*forward), sources, entries // 2):
+        for step in products.operands(shard, shard.schema.walkable(), batch):
+            frontier = shard.frontier(step.first.links)
+            for whole in spread_chunks(shard, span_of(step.sources)):
+                for chunk, (links, places) in ends(whole):
+                    src = np.searchsorted(step.sources, chunk.src).astype(np.int32)
+                    sums = meetings(
+                        (step.first,), step.last, frontier, Leg(links, scale), src, places
+                    )
+                    yield chunk.take(sums > 0).values(kind, sums[sums > 0])
+
+
+def source_sizes(shard: Shard, chunk: Chunk) -> Floats:
+    sources, places = np.unique(chunk.src, return_inverse=True)
+    return shard.stored(SIZES).sums(sources)[places]
