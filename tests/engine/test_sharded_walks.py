@@ -12,7 +12,7 @@ from lp_spark.engine.sharded.radius import find_radius
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.step import Frontier, Leg
-from lp_spark.kernels.walks.thinning import node_facts, thinned_step
+from lp_spark.kernels.walks.thinning import packed_facts, thinned_step
 from lp_spark.measures.parser import as_measure
 from tests import oracles
 from tests.engine import networks
@@ -91,7 +91,7 @@ def test_thinning_keeps_the_expected_mass_of_each_entry():
     last = Leg(Adjacency(np.array([0, 500], np.int32), np.arange(500, dtype=np.int32), mass))
     out, facts = (
         ScoreRows.allocate(np.arange(rows, dtype=np.int32), rows * 500),
-        node_facts(np.ones(500), degrees),
+        packed_facts(np.ones(500), degrees),
     )
     thinned_step((first,), last, Frontier.allocate(500), facts, 2_000.0, 1, draws.random(rows), out)
     _, _, kept, carried = out.trimmed()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -24,22 +25,24 @@ from lp_spark.kernels.hashing import uniform
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.kernels.step import Frontier
-from lp_spark.kernels.walks.thinning import node_facts, thinned_step
+from lp_spark.kernels.walks.thinning import packed_facts, thinned_step
 from lp_spark.measures.scorers.walk_fitting import MOST_MASS, overflow
 
 _LEAST_STEPS = 0.02  # of the first level's
 # An exact walk ends when what the geometric series misses is this share of its mass.
 _EXACT_ERROR = 1e-11
 _LEVELS_PER_SUM, _PROBES = 24, 2
-_WALK = "walk"
+# The sum of the levels is thinned too, to this many times the first one's steps.
+SUM_STEPS = 3
+_WALK, _FACTS = "walk", "node facts"
 
 
 @dataclass(frozen=True)
 class Walk:
     name: str
     scale: Callable[[NodeFacts], Floats]
-    is_normalised: bool
-    """Its scores are shares of all the mass that it has moved."""
+    restart: float | None
+    """If it has one, its scores are shares of all the mass that it has moved."""
     steps: float | None
     """For each source, in the first level that is thinned. None thins nothing."""
     tail: float = 0.0
@@ -63,7 +66,7 @@ class Summed(NamedTuple):
     """Its product with the links is the walk. `sizes` add up to each source's divisor."""
 
     frontier: Messages
-    sizes: list[Messages]
+    sizes: Messages
     first_levels: list[Messages]
     """Up to the first that is in the sum."""
 
@@ -74,15 +77,11 @@ def level_kind(level: int, is_backward: bool = False) -> str:
 
 def sum_levels(job: Job, walk: Walk, scope: Scope) -> Summed:
     """The levels added up, with a geometric series for those that were not taken."""
-    first = [job.at_shards(_WALK, partial(_start, walk, scope.span), scope.sources, links=True)]
-    latest, waiting, older = (
-        first[0],
-        {0: first[0]} if walk.from_level == 0 else {},
-        list[Messages](),
-    )
+    started = job.at_shards(_WALK, partial(_start, walk, scope.span), scope.sources, links=True)
+    first, waiting, older = [started], {0: started}, list[Messages]()
     masses, probes = [0.0], [np.zeros(_PROBES)]
 
-    def add_up(levels: Iterable[int], factors: dict[str, float]) -> Messages:
+    def add_up(levels: Iterable[int], factors: dict[int, float]) -> Messages:
         done = {at: waiting.pop(at) for at in levels}
         summed = _sum(job, walk, scope, done, older, factors)
         job.free(*older, *(each for at, each in done.items() if at > walk.from_level))
@@ -90,9 +89,8 @@ def sum_levels(job: Job, walk: Walk, scope: Scope) -> Summed:
 
     while (ratio := _tail_ratio(walk, masses, probes)) is None:
         level = len(masses)
-        latest = advance(job, walk, level, scope, latest)
+        waiting[level] = latest = advance(job, walk, level, scope, waiting[level - 1], started)
         first += [latest] if level <= walk.from_level else []
-        waiting |= {level: latest} if level >= walk.from_level else {}
         masses.append(latest.total("mass"))
         probes.append(np.sum([np.zeros(_PROBES), *latest.values("probes")], axis=0))
         if masses[-1] > MOST_MASS:
@@ -102,46 +100,63 @@ def sum_levels(job: Job, walk: Walk, scope: Scope) -> Summed:
     # The series starts from the last two levels, or to even out noise from the last four.
     pairs, last = 1 if walk.steps is None else 2, len(masses) - 1
     closing = {
-        level_kind(last - back): 1 + ratio ** (1 + back // 2) / (1 - ratio) / pairs
-        for back in range(2 * pairs)
+        last - back: 1 + ratio ** (1 + back // 2) / (1 - ratio) / pairs for back in range(2 * pairs)
     }
     summed = add_up(sorted(waiting), closing)
-    sizes = [each.only(SIZES) for each in (*first[: max(walk.from_level, 1)], summed)]
     first_levels = [each.only(level_kind(at)) for at, each in enumerate(first)]
-    return Summed(summed.only(FRONTIER), sizes, first_levels)
+    return Summed(summed.only(FRONTIER), summed.only(SIZES), first_levels)
 
 
 def advance(
-    job: Job, walk: Walk, level: int, scope: Scope, before: Messages, is_backward: bool = False
+    job: Job,
+    walk: Walk,
+    level: int,
+    scope: Scope,
+    before: Messages,
+    started: Messages,
+    is_backward: bool = False,
 ) -> Messages:
-    """One superstep: the level before, times the links, thinned."""
+    """A superstep: the level before, times the links, thinned. `started` has the `node_facts`."""
     kinds = level_kind(level - 1, is_backward), level_kind(level, is_backward)
     links = job.schema.walkable(reverse=is_backward)
 
     def step(tile: Tile) -> Iterator[Block]:
         (shard,), steps = tile.shards(), walk.steps_from(level)
-        scale, degrees = walk.scale(shard), shard.strengths(links.unweighted())
-        sends, mass, probes = scale * shard.strengths(links), 0.0, np.zeros(_PROBES)
+        (facts,) = shard.blocks(_FACTS)
+        scale, sends, mass, probes = facts["scale"], facts["sends"], 0.0, np.zeros(_PROBES)
         kernel: products.Kernel = products.exact_step
         if steps is not None:
             salts = walk.name, level, shard.number, int(steps)
-            kernel = partial(_thinned, node_facts(sends, degrees), steps, salts)
+            kernel = partial(
+                _thinned, facts["packed"].view(np.float32).reshape(shard.size, -1), steps, salts
+            )
         for rows in products.reached(
             shard, links, products.tile_batches(tile, kinds[0]), kernel=kernel
         ):
             sent = rows.weights * sends.take(rows.indices)
             mass += sent.sum()
-            if walk.is_normalised and level < walk.from_level and not is_backward:
-                yield Block.of_rows(
-                    SIZES, SparseRows.of_nodes(rows.rows, weights=rows.row_sums(sent))
-                )
             if walk.steps is None:
                 probes += [_probe(shard, rows, sent, at) for at in range(_PROBES)]
-            yield products.frontier_block(shard, rows, scale * (degrees > 0), kinds[1])
+            if walk.restart and shard.schema.target.directed:
+                # All the mass adds up to 1 / restart, less what would have left the dead ends.
+                lost = rows.row_sums(rows.weights * (sent == 0)) * (1 - 1 / walk.restart)
+                yield Block.of_rows(
+                    _sizes_kind(level), SparseRows.of_nodes(rows.rows, weights=lost)
+                )
+            yield products.frontier_block(shard, rows, scale, kinds[1])
         yield to_driver(mass=mass, probes=probes)
 
-    return job.run(
-        _WALK, step, job.in_place(scope.span), scope.sources, superstep=before.only(kinds[0])
+    tiling, sent = job.in_place(scope.span), before.only(kinds[0])
+    return job.run(_WALK, step, tiling, scope.sources, started.only(_FACTS), superstep=sent)
+
+
+def node_facts(walk: Walk, shard: Shard, is_backward: bool = False) -> Block:
+    links = shard.schema.walkable(reverse=is_backward)
+    degrees = shard.strengths(links.unweighted())
+    scale = walk.scale(shard) * (degrees > 0)
+    sends = scale * shard.strengths(links)
+    return shard.to_itself(
+        _FACTS, scale=scale, sends=sends, packed=packed_facts(sends, degrees).ravel().view(np.int32)
     )
 
 
@@ -159,11 +174,14 @@ def _thinned(
 
 
 def _start(walk: Walk, span: range, shard: Shard) -> Iterator[Block]:
-    rows, scale = starting_rows(shard, span), walk.scale(shard)
-    yield products.frontier_block(shard, rows, scale, level_kind(0))
-    sent = (scale * shard.strengths(shard.schema.walkable()))[rows.indices]
-    sizes = 1 + sent * (walk.is_normalised and walk.from_level > 0)
-    yield Block.of_rows(SIZES, SparseRows.of_nodes(rows.rows, weights=sizes))
+    rows, facts = starting_rows(shard, span), node_facts(walk, shard)
+    yield from (facts, products.frontier_block(shard, rows, facts["scale"], level_kind(0)))
+    sizes = np.where(facts["scale"][rows.indices] > 0, 1 / (walk.restart or 1), 1.0)
+    yield Block.of_rows(_sizes_kind(0), SparseRows.of_nodes(rows.rows, weights=sizes))
+
+
+def _sizes_kind(level: int) -> str:
+    return f"{SIZES} of level {level}"
 
 
 def _tail_ratio(walk: Walk, masses: list[float], probes: list[Floats]) -> float | None:
@@ -203,22 +221,34 @@ def _sum(
     scope: Scope,
     levels: dict[int, Messages],
     older: list[Messages],
-    factors: dict[str, float],
+    factors: dict[int, float],
 ) -> Messages:
     """Each shard adds up the entries that it sent."""
-    kinds = [FRONTIER, *map(level_kind, levels)]
+    kinds = [FRONTIER, *(level_kind(at) for at in levels if at >= walk.from_level)]
+    size_kinds = [SIZES, *map(_sizes_kind, levels)]
+    by_kind = {
+        kind(at): each for at, each in factors.items() if at for kind in (level_kind, _sizes_kind)
+    }
 
     def add_up(tile: Tile) -> Iterator[Block]:
         (shard,), entries = tile.shards(), tile.layout.entries
-        stored = StoredRows((block for kind in kinds for block in shard.blocks(kind)), factors)
-        strengths = shard.strengths(shard.schema.walkable())
-        for rows in products.reached(
-            shard, LinkSet(()), products.batches(stored, tile.sources(entries // 8), entries)
-        ):
-            if walk.is_normalised:
-                sent = rows.row_sums(rows.weights * strengths.take(rows.indices))
-                yield Block.of_rows(SIZES, SparseRows.of_nodes(rows.rows, weights=sent))
-            yield products.frontier_block(shard, rows, None)
+        stored, sizes = (
+            StoredRows(chain(*map(shard.blocks, own)), by_kind) for own in (kinds, size_kinds)
+        )
+        kernel: products.Kernel = products.exact_step
+        if walk.steps and factors:
+            links = shard.schema.walkable()
+            facts = packed_facts(shard.strengths(links), shard.strengths(links.unweighted()))
+            kernel = partial(_thinned, facts, SUM_STEPS * walk.steps, (walk.name, shard.number))
+        for sources in tile.sources(entries // 8):
+            yield Block.of_rows(SIZES, SparseRows.of_nodes(sources, weights=sizes.sums(sources)))
+            for rows in products.reached(
+                shard,
+                LinkSet(()),
+                products.batches(stored, iter([sources]), entries),
+                kernel=kernel,
+            ):
+                yield products.frontier_block(shard, rows, None)
 
-    inputs = [each.only(*kinds).back() for each in (*older, *levels.values())]
+    inputs = [each.only(*kinds, *size_kinds).back() for each in (*older, *levels.values())]
     return job.run(_WALK, add_up, job.in_place(scope.span), scope.sources, *inputs)

@@ -121,7 +121,7 @@ def _round(job: Job, walk: Walk, spread: Messages, kind: str) -> list[Messages]:
                 inputs += [*summed.first_levels, *_backward_levels(job, walk, wave, spread)]
             met = job.run(REFINE, partial(_meet, walk, wave.span, kind), job.in_place(), *inputs)
             results.append(
-                job.at_shards(REFINE, partial(add_up, wave.span), met, spread, *summed.sizes)
+                job.at_shards(REFINE, partial(add_up, wave.span), met, spread, summed.sizes)
             )
         found += results
     return found
@@ -136,16 +136,17 @@ def _backward_levels(job: Job, walk: Walk, wave: Scope, spread: Messages) -> lis
     span = wave.span
 
     def start(shard: Shard) -> Iterator[Block]:
+        yield levels.node_facts(walk, shard, is_backward=True)
         for chunk in _own_chunks(shard, span):
             yield Block.of_rows(SOURCES, SparseRows.of_nodes(chunk.numbers))
             yield Block.of_rows(
                 level_kind(0, True), SparseRows.of_nodes(chunk.numbers, indices=chunk.dst)
             )
 
-    found = [job.at_shards(REFINE, start, spread)]
+    found = [job.at_shards(REFINE, start, spread, links=True)]
     scope = Scope(found[0].only(SOURCES), job.in_place().sources, wave.size, [])
     for level in range(1, BACKWARD_LEVELS):
-        found.append(levels.advance(job, walk, level, scope, found[-1], is_backward=True))
+        found.append(levels.advance(job, walk, level, scope, found[-1], found[0], is_backward=True))
     return [each.only(level_kind(at, True)) for at, each in enumerate(found)]
 
 

@@ -63,12 +63,12 @@ def fit(job: Job, measure: RWR | Katz) -> Walk:
         )
         note(line)
         walk, usual = (
-            Walk(measure.column, lambda facts: np.full(facts.size, beta), False, None),
+            Walk(measure.column, lambda facts: np.full(facts.size, beta), None, None),
             KATZ_ACCURACY,
         )
     else:
         walk, usual = (
-            Walk(measure.column, measure.scale, True, None),
+            Walk(measure.column, measure.scale, measure.restart, None),
             measure.accuracy(statistics.node_count),
         )
     if is_exact(measure.tolerance, statistics.node_count, statistics.entries(links)):
@@ -100,7 +100,7 @@ def best(job: Job, walk: Walk, scope: Scope, wanted: Wanted) -> list[Messages]:
     for wave in in_waves(job, scope, bytes_per_source(job, walk)):
         with job.freeing() as results:
             summed = levels.sum_levels(job, walk, wave)
-            inputs, work = [summed.frontier, *summed.sizes], summed.frontier.total("sent")
+            inputs, work = [summed.frontier, summed.sizes], summed.frontier.total("sent")
             lists = finish(job, scoring, wave, candidates if walk.steps else wanted, inputs, work)
             results.append(
                 _refined(job, walk, wave, lists, inputs, wanted, candidates.k)

@@ -7,7 +7,7 @@ were reached, so the neighbours of one hub keep nearly their exact sum.
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Floats, in_place, int64, kernel
+from lp_spark.kernels.compiled import Floats, int64, kernel
 from lp_spark.kernels.row_products import add_row
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.step import Frontier, Leg
@@ -16,13 +16,18 @@ from lp_spark.kernels.step import Frontier, Leg
 HEAVY_STEPS = 250
 # A node's chance falls with its degree to this power. Of 0.3, 0.6 and 1, the lowest came closest.
 DEGREE_POWER = 0.3
-SENDS, WORTH, DEGREE = range(3)
+# So many entries are enough to set the chances of a level.
+SAMPLE = 1_000
+WORTH, DEGREE = range(2)
 
 
-def node_facts(sends: Floats, degrees: Floats) -> np.ndarray:
-    """Side by side, so that one cache line has all three. A unit of mass `sends` so much on."""
-    worth = np.maximum(degrees, 1) ** -DEGREE_POWER
-    return np.column_stack([sends / sends.max(initial=1e-300), worth, degrees]).astype(np.float32)
+def packed_facts(sends: Floats, degrees: Floats) -> np.ndarray:
+    """What a unit of mass at each node is worth keeping, given what it `sends` on, and its cost."""
+    worth = (
+        np.maximum(sends / sends.max(initial=1e-300), 1e-30)
+        * np.maximum(degrees, 1) ** -DEGREE_POWER
+    )
+    return np.column_stack([np.where(degrees > 0, worth, np.inf), degrees]).astype(np.float32)
 
 
 @kernel
@@ -41,38 +46,36 @@ def thinned_step(
     Returns for how many sources `out` had room.
     """
     sums, reached, size = frontier.sums, frontier.reached, len(facts)
-    claims, links = frontier.values, np.empty(size, np.float32)
+    claims, links = np.empty(2 * SAMPLE), np.empty(2 * SAMPLE)
     for at, row in enumerate(out.sources):
         count = out.indptr[at]
         if count + size > len(out.dst):
             return at
-        found, total, work = add_row(first, last, frontier, int64(row)), 0.0, 0.0
-        for entry in range(found):
-            node = np.uint32(reached[entry])
-            sent = sums[node] * max(facts[node, SENDS], 1e-30)
-            claims[entry], links[entry] = sent * facts[node, WORTH], facts[node, DEGREE]
-            total, work = total + sent, work + facts[node, DEGREE]
-        least = (
-            _least_claim(claims[:found], links, steps / shards) if work * shards > steps else 0.0
-        )
+        found, total = add_row(first, last, frontier, int64(row)), 0.0
+        for node in reached[:found]:
+            total += sums[np.uint32(node)]
+        stride, sampled = max(found // SAMPLE, 1), 0
+        for node in reached[:found:stride]:
+            claims[sampled], links[sampled] = sums[node] * facts[node, WORTH], facts[node, DEGREE]
+            sampled += facts[node, DEGREE] > 0
+        per_claim = 1 / _least_claim(claims[:sampled], links[:sampled], steps / shards / stride)
         heavy, chances = total * HEAVY_STEPS * shards / (steps + HEAVY_STEPS * shards), draws[row]
-        per_claim = 1 / least
         for entry in range(found):
             node = np.uint32(reached[entry])
-            chance = claims[entry] * per_claim if claims[entry] < least else 1.0
-            chance = 1.0 if claims[entry] >= heavy * facts[node, WORTH] else chance
+            mass, sums[node] = sums[node], 0.0
+            chance = mass * facts[node, WORTH] * per_claim
+            chance = chance if chance < 1 and mass < heavy else 1.0
             if (chances := chances + chance) >= 1:
-                out.dst[count], out.score[count] = node, sums[node] / chance
-                count, chances = count + (links[entry] > 0), chances - 1
-            sums[node] = 0
+                out.dst[count], out.score[count] = node, mass / chance
+                count, chances = count + 1, chances - 1
         out.indptr[at + 1] = count
     return len(out.sources)
 
 
-@in_place
-def _least_claim(claims: Floats, links: np.ndarray, steps: float) -> float:
+@kernel
+def _least_claim(claims: Floats, links: Floats, steps: float) -> float:
     """The claim from which an entry is sure to stay, if all are to take about this many steps."""
-    least = np.inf
+    least = np.inf if links.sum() > steps else 0.0
     for _ in range(3):  # the entries that are sure to stay leave steps for the others
         rest, left = 0.0, steps
         for at in range(len(claims)):
