@@ -19,6 +19,7 @@ def parse_options() -> argparse.Namespace:
     add("--only", type=re.compile, default="", help="run the rows whose name matches this pattern")
     add("--without", action="append", default=[], metavar="PEER", help="leave out a slow peer")
     add("--data", type=Path, help="the folder of real networks, for the suites that read them")
+    add("--cluster", action="store_true", help="run on a standalone cluster of this machine")
     add("--scale", type=float, default=1.0, help="multiply the sizes of generated inputs")
     add("--runs", type=int, default=3, help="time short jobs this often, and keep the best")
     add(
@@ -42,6 +43,7 @@ def main() -> None:
         without=options.without,
         scale=options.scale,
         runs=options.runs,
+        on_cluster=options.cluster,
     )
     if options.scale != 1:
         print(f"Generated inputs are {options.scale:g} times the size that the rows name.")

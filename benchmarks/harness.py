@@ -1,8 +1,11 @@
 """What a suite is given: a warm session, a row filter, a stopwatch and a table to print to."""
 
+import atexit
 import os
 import re
 import shutil
+import subprocess
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -46,6 +49,7 @@ class Bench:
     without: Sequence[str] = ()
     scale: float = 1.0
     runs: int = 3
+    on_cluster: bool = False
     failures: list[str] = field(default_factory=list)
     _columns: tuple[str, ...] = ()
     _preparing_seconds: float = 0.0
@@ -57,7 +61,7 @@ class Bench:
     def spark(self) -> SparkSession:
         """A session whose JVM and Python workers have already run a small ranking."""
         with self.off_the_clock():
-            spark = lp.spark_session()
+            spark = _cluster_session(self.work) if self.on_cluster else lp.spark_session()
             with lp.Graph.from_edges(friendships(spark, 20_000)) as graph:
                 lp.top_k(graph, "adamic_adar").count()
         return spark
@@ -145,6 +149,26 @@ class Bench:
             agreement = agree(answer, theirs) if agree else None
             figures = (label, taken / share, taken / share / seconds, agreement)
             self.report(row, {"lp-spark (s)": seconds, **dict(zip(blank, figures, strict=True))})
+
+
+def _cluster_session(work: Path) -> SparkSession:
+    """On two workers of one core, with the properties that the manual gives for a cluster."""
+    root = Path(__file__).parents[1]
+    cluster = subprocess.Popen(
+        [root / "scripts/cluster", "7077", work / "cluster"], stdout=subprocess.PIPE, text=True
+    )
+    atexit.register(cluster.terminate)
+    lines = (root / "conf/cluster.properties").read_text().splitlines()
+    settings = dict(line.split() for line in lines if line.startswith("spark."))
+    for name in ("spark.archives", "spark.executorEnv.PYTHONPATH"):  # the executors have lp-spark
+        del settings[name]
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
+    settings |= {
+        "spark.executor.memory": "2g",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    return lp.spark_session(cluster.stdout.readline().strip(), settings)
 
 
 def _cell(value: object) -> str:

@@ -32,8 +32,7 @@ from lp_spark.measures.scorers.base import Scorer
 from lp_spark.measures.shortest_path import ShortestPath
 from lp_spark.measures.spectral import Spectral
 from lp_spark.measures.wrappers import Pruned, UnseenBigrams
-from lp_spark.model.model import Model
-from lp_spark.model.supervised import Supervised
+from lp_spark.model.supervised import Model, Supervised
 
 __version__ = "0.1.0"
 

@@ -12,6 +12,8 @@ def run(bench: Bench) -> None:
         network = Network(bench, links, text_ids=True)
         if bench.wants(row := f"footprint, {network}"):
             bench.report(row, _measure(network))
+    if bench.wants(row := "a million sources, 1,000 M links"):
+        bench.report(row, _billion(Network(bench, 1_000_000_000)))
 
 
 def _measure(network: Network) -> dict[str, object]:
@@ -26,6 +28,15 @@ def _measure(network: Network) -> dict[str, object]:
         "Seconds": used.seconds,
         "ns per path": 1e9 * used.seconds / paths,
         "Peak memory (GB)": used.memory / 1e9,
-        "Shuffle written (GB)": used.shuffle_written / 1e9,
-        "Shuffle read (GB)": used.shuffle_read / 1e9,
+        "Largest worker (GB)": used.worker / 1e9,
+    }
+
+
+def _billion(network: Network) -> dict[str, object]:
+    sources = network.sources(1_000_000)
+    used = footprint.of_top_10(network.path, "adamic_adar", sources, task_memory="2g", heap="3g")
+    return {
+        "Seconds": used.seconds,
+        "Peak memory (GB)": used.memory / 1e9,
+        "Largest worker (GB)": used.worker / 1e9,
     }

@@ -27,6 +27,7 @@ from lp_spark.measures.base import Fitted, Measure
 if TYPE_CHECKING:
     from lp_spark.model.classifier import Predictor, Sample
 
+_BYTES_PER_ACCOUNT = 6_000  # for its candidates
 _VALIDATION = "cross-validate alignment"
 _UNCHECKED_DOUBT = 3.0  # feedback makes beliefs too sure, and without anchors nothing measures it
 _MOST_RAISE = 1.0  # in log-odds: a classifier that saw few mistakes must not promote the hopeless
@@ -72,6 +73,12 @@ class Aligner(Measure):
 
     def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         check_networks(schema, statistics)
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        accounts = sum(
+            statistics.nodes[each] for each in (schema.target.src_type, schema.target.dst_type)
+        )
+        return super().working_bytes(schema, statistics) + _BYTES_PER_ACCOUNT * accounts
 
     def prepare(self, engine: Engine) -> "Aligner":
         if self.fitted_weights is not None:

@@ -44,7 +44,7 @@ class Pairs(NamedTuple):
         return Adjacency.from_pairs(size, src, dst, np.tile(weights, 2))
 
 
-class Candidates(NamedTuple):
+class CandidateMatches(NamedTuple):
     """Pairs listed by account, so that each stands twice: among its left and its right end's."""
 
     indptr: Offsets
@@ -57,7 +57,7 @@ class Candidates(NamedTuple):
     """Each pair's entry at its left end."""
 
     @staticmethod
-    def of(pairs: Pairs, size: int) -> "Candidates":
+    def of(pairs: Pairs, size: int) -> "CandidateMatches":
         # Transposing is a counting sort, and leaves each pair's number where its entries go.
         numbers = np.arange(1, pairs.total + 1, dtype=float)
         indptr = offsets(np.bincount(pairs.left, minlength=size))
@@ -68,7 +68,7 @@ class Candidates(NamedTuple):
         mirror = np.empty(len(pair), np.int32)
         mirror[at_right] = at_left[pair[at_right]]
         mirror[mirror[at_right]] = at_right
-        return Candidates(
+        return CandidateMatches(
             both.indptr.astype(np.int64), both.indices.astype(np.int32), pair, mirror, at_left
         )
 

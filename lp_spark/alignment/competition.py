@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lp_spark.alignment.candidates import Candidates
+from lp_spark.alignment.candidates import CandidateMatches
 from lp_spark.kernels.arrays import offsets
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, kernel
 
@@ -20,14 +20,14 @@ _KNEE, _KNEE_WIDTH = 20.0, 3.0
 
 @dataclass(frozen=True)
 class Competition:
-    candidates: Candidates
+    candidates: CandidateMatches
     affinity: Floats
     """Each pair's log-odds on its own evidence."""
     free: Floats
     """By entry: the chance that no other pair takes this end."""
 
     @staticmethod
-    def among(candidates: Candidates, margins: Floats) -> "Competition":
+    def among(candidates: CandidateMatches, margins: Floats) -> "Competition":
         # Past the knee a pair is certain anyway, and sums of its odds would swamp the others'.
         excess = np.maximum(margins.astype(float) - _KNEE, 0)
         affinity = np.clip(margins, -60, _KNEE) + _KNEE_WIDTH * np.log1p(excess / _KNEE_WIDTH)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.alignment.candidates import Candidates, Pairs
+from lp_spark.alignment.candidates import CandidateMatches, Pairs
 from lp_spark.alignment.networks import Channel, Networks, Side
 from lp_spark.kernels.adjacency import Adjacency, weight_at
 from lp_spark.kernels.compiled import Floats, kernel
@@ -42,7 +42,7 @@ class Evidence:
         size = networks.view.size
         anchors, candidates = (
             known.both_ways(size, np.ones(known.total)),
-            Candidates.of(known, size),
+            CandidateMatches.of(known, size),
         )
         # By channel and end: s, the chance that a link is repeated, as the anchors show it.
         self._repeated = []
@@ -50,7 +50,9 @@ class Evidence:
             by_end = self._agreements(channel, [0.0, 0.0], anchors, known, candidates)
             self._repeated.append([_share_repeated(seen) for seen in by_end])
 
-    def features(self, matches: Adjacency, pairs: Pairs, candidates: Candidates) -> np.ndarray:
+    def features(
+        self, matches: Adjacency, pairs: Pairs, candidates: CandidateMatches
+    ) -> np.ndarray:
         """A row for each pair, given the beliefs in `matches`. The first column is constant."""
         channels, width = self._networks.channels, len(_LINK_WEIGHTS)
         features = np.ones((pairs.total, 1 + width * len(channels)), np.float32, order="F")
@@ -67,7 +69,7 @@ class Evidence:
         repeated: list[float],
         matches: Adjacency,
         pairs: Pairs,
-        candidates: Candidates,
+        candidates: CandidateMatches,
     ) -> tuple[_Agreement, _Agreement]:
         if channel.of_values:
             matches = self._networks.same_values
@@ -127,7 +129,7 @@ def _agree(
     other: Adjacency,
     scarcity: Floats,
     matches: Adjacency,
-    candidates: Candidates,
+    candidates: CandidateMatches,
     repeated: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """(gain, shared) by entry of `candidates`, and (cost, matched) by account, for one network.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lp_spark.alignment.candidates import Candidates, Pairs, propose
+from lp_spark.alignment.candidates import CandidateMatches, Pairs, propose
 from lp_spark.alignment.competition import Competition, sigmoid
 from lp_spark.alignment.evidence import Evidence
 from lp_spark.alignment.networks import Networks
@@ -22,7 +22,7 @@ class Round:
     """The candidates of one round, and their features."""
 
     pairs: Pairs
-    candidates: Candidates
+    candidates: CandidateMatches
     features: np.ndarray
 
     def compete(self, weights: Floats) -> Competition:
@@ -54,7 +54,7 @@ class Feedback:
         if self._moved_since_search > _MOVED_ENOUGH:
             by_neighbours = propose(networks, networks.neighbours, matches, self.free)
             pairs = Pairs.union(by_neighbours, Pairs(*beliefs.nonzero()), *self._by_values)
-            self._candidates = pairs, Candidates.of(pairs, networks.view.size)
+            self._candidates = pairs, CandidateMatches.of(pairs, networks.view.size)
             self._moved_since_search = 0.0
         return Round(*self._candidates, self._evidence.features(matches, *self._candidates))
 

@@ -13,8 +13,8 @@ import numpy as np
 from lp_spark.graph.schema import Path, RelationSchema, Schema, Step
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import lowest_in_groups
 from lp_spark.kernels.compiled import Flags, Offsets
-from lp_spark.model.ordering import lowest_in_groups
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

@@ -6,11 +6,10 @@ import pyarrow.compute as pc
 
 from lp_spark.alignment.networks import Channel, Networks
 from lp_spark.graph.nodes import TEXT, Nodes
-from lp_spark.kernels.arrays import offsets
+from lp_spark.kernels.arrays import lowest_in_groups, offsets
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.measures.scorers.chain import REASONS
-from lp_spark.model.ordering import lowest_in_groups
 
 TENTATIVE = "neighbours whose own matches are uncertain"
 

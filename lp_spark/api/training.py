@@ -11,8 +11,7 @@ from lp_spark.engine.jobs.routes import prepared
 from lp_spark.errors import InputError
 from lp_spark.measures.base import Measure
 from lp_spark.measures.parser import MeasureLike, as_measure
-from lp_spark.model.model import Model
-from lp_spark.model.supervised import Supervised
+from lp_spark.model.supervised import Model, Supervised
 
 
 def train(
@@ -43,4 +42,4 @@ def load_model(path: str | PathLike[str]) -> Model:
     """Open a folder that `Model.save` or the `train` job wrote."""
     from lp_spark.model import saving  # loads MLlib, which most jobs never need
 
-    return saving.load_model(path)
+    return Model.of(*saving.load_model(path))

@@ -5,8 +5,8 @@ from lp_spark.cli.job import Job
 from lp_spark.cli.options import GRAPH, MEASURE, OVERWRITE, RUNNING, Groups, Option
 from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
-from lp_spark.model.model import Model
-from lp_spark.model.supervised import CLASSIFIERS
+from lp_spark.model.settings import CLASSIFIERS
+from lp_spark.model.supervised import Model
 
 OPTIONS: Groups = {
     "what to do": [
@@ -44,7 +44,7 @@ def run(job: Job) -> None:
         largest = list(model.importance.items())[:_IMPORTANCES_SHOWN]
         note(f"It relies most on {'; '.join(f'{name} ({share:.0%})' for name, share in largest)}.")
         folder.record = job.record()
-        save_model(model, folder)
+        save_model(model, model.learned, folder)
         note(f"Wrote {folder.location}")
 
 

@@ -52,7 +52,7 @@ class Budget(NamedTuple):
     @property
     def piece(self) -> int:
         """What is read or sent at once. Working on it takes several times as much."""
-        return min(self._share(0.06), 64 << 20)
+        return min(self._share(0.06), 160 << 20)
 
     @property
     def arrow_batch(self) -> int:

@@ -155,7 +155,7 @@ def _embedded_settings() -> dict:
         "spark.app.name": "lp-spark",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        # Python workers live outside the heap, and they hold the graph.
+        # Python workers live outside the heap, and they hold the shards.
         "spark.driver.memory": f"{max(1024, _machine_memory() // 4 >> 20)}m",
         "spark.driver.extraJavaOptions": (
             f'-Dlog4j2.configurationFile={logging} "-Djava.io.tmpdir={files}" {_JVM_OPTIONS}'
@@ -173,9 +173,8 @@ def _embedded_settings() -> dict:
         "spark.python.daemon.module": "lp_spark_daemon",
         "spark.executorEnv.PYTHONPATH": os.pathsep.join(map(str, worker_path)),
         "spark.executorEnv.OMP_NUM_THREADS": "1",
-        # Workers keep up to 512 MB of freed memory, since faulting it in again outlasts a sort.
+        # Arrow's own allocator keeps what it frees, which would count against the next task.
         "spark.executorEnv.ARROW_DEFAULT_MEMORY_POOL": "system",
-        "spark.executorEnv.MALLOC_ARENA_MAX": "1",
-        "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
-        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(512 << 20),
+        # Freed memory goes back to the system, and on huge pages it is quick to take again.
+        "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     }

@@ -83,14 +83,11 @@ class Storage:
         self.free(kept)
         return detached
 
-    def move_store(self, old: DataFrame, new: DataFrame) -> None:
-        """The stored columns of one frame now last as long as another does."""
-        for kept in (each for each in self._of(old) if each.store):
-            (heir,) = self._of(new)
-            heir.store, heir.rdd, kept.store = kept.store, new._jdf.queryExecution().toRdd(), None
-
     def drop_shuffles(self, frame: DataFrame) -> None:
-        """Free the disk that computing it took. Call it while its inputs are still kept."""
+        """Free the disk that computing it took, and the addresses there, which will go stale.
+
+        Call it while its inputs are still kept.
+        """
         for kept in self._of(frame):
             if kept.rdd is not None:
                 kept.rdd.cleanShuffleDependencies(False)
@@ -100,8 +97,6 @@ class Storage:
         for kept in self._of(frame):
             kept.release()
             if kept.store:
-                if kept.rdd is not None:  # they hold addresses, so a later use must start afresh
-                    kept.rdd.cleanShuffleDependencies(True)
                 shutil.rmtree(kept.store, ignore_errors=True)
             self._kept.remove(kept)
 

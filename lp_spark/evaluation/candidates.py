@@ -11,6 +11,7 @@ from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, kernel
 from lp_spark.kernels.masks import Mask, is_eligible
 from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.kernels.search import mark_near
 from lp_spark.kernels.top_k import rounded
 
 ANY_DISTANCE = 1
@@ -66,22 +67,6 @@ class Candidates:
 
 
 @kernel
-def _mark_near(links: Adjacency, hops: int, source: int, marks: Indices, queue: Indices) -> int:
-    """Mark with `source`, and queue, the nodes fewer than `hops` from it. Returns how many."""
-    marks[source], queue[0] = source, source
-    start, count = 0, 1
-    for _ in range(hops - 1):
-        end = count
-        for node in queue[start:end]:
-            for other in links.indices[links.indptr[node] : links.indptr[node + 1]]:
-                if marks[other] != source:
-                    marks[other], queue[count] = source, other
-                    count += 1
-        start = end
-    return count
-
-
-@kernel
 def _scratch(size: int) -> tuple[Indices, Indices]:
     return np.full(size, -1, np.int32), np.empty(size, np.int32)
 
@@ -93,7 +78,7 @@ def _far_apart(links: Adjacency, hops: int, src: Indices, dst: Indices, order: O
     for pair in order:
         if src[pair] != source:
             source = src[pair]
-            _mark_near(links, hops, src[pair], marks, queue)
+            mark_near(links, hops, src[pair], marks, queue)
         far[pair] = marks[dst[pair]] != source
     return far
 
@@ -103,7 +88,7 @@ def _count_near(links: Adjacency, hops: int, mask: Mask, sources: Indices) -> Of
     marks, queue = _scratch(len(links.indptr))
     counts = np.zeros(len(sources), np.int64)
     for row, source in enumerate(sources):
-        for node in queue[: _mark_near(links, hops, source, marks, queue)]:
+        for node in queue[: mark_near(links, hops, source, marks, queue)]:
             counts[row] += is_eligible(mask, source, node)
     return counts
 
@@ -127,7 +112,7 @@ def _survey(
     link = kept = 0
     for row, source in enumerate(rows.sources):
         # Marks make the test of each candidate one look-up, where the mask's own is two searches.
-        _mark_near(links, hops, source, barred, queue)
+        mark_near(links, hops, source, barred, queue)
         for bar in (known, excluded):
             for node in bar.indices[bar.indptr[source] : bar.indptr[source + 1]]:
                 barred[node] = source

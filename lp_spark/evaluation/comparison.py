@@ -8,7 +8,7 @@ import numpy as np
 from lp_spark.evaluation.scorecard import Scorecard
 from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.metrics.bootstrap import Estimate
-from lp_spark.model.model import Model
+from lp_spark.model.supervised import Model
 
 
 @dataclass

@@ -12,8 +12,7 @@ from lp_spark.measures.base import Measure
 from lp_spark.measures.meta_paths import MetaPath
 from lp_spark.measures.parser import MeasureLike, as_measure, measures_by_name
 from lp_spark.model.folds import SPLITS
-from lp_spark.model.model import Model
-from lp_spark.model.supervised import Supervised
+from lp_spark.model.supervised import Model, Supervised
 
 USUAL = (
     "adamic_adar",

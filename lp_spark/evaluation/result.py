@@ -14,7 +14,7 @@ from lp_spark.evaluation.floors import Floor
 from lp_spark.evaluation.report import render_fragment, render_page
 from lp_spark.io import FolderOutput, Input
 from lp_spark.metrics.bootstrap import Estimate
-from lp_spark.model.model import Model
+from lp_spark.model.supervised import Model
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -21,7 +21,7 @@ from lp_spark.evaluation.scorecard import Scorecard, Spectrum
 from lp_spark.evaluation.splits import Split
 from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.metrics.classification import Curve
-from lp_spark.model.model import Model
+from lp_spark.model.supervised import Model
 
 _PROTOCOL, _ANSWERS = "hold out links", "answers"
 

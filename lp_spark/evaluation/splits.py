@@ -12,11 +12,11 @@ from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.graph.view import GraphView, Links
 from lp_spark.io import TimeScale
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import lowest_in_groups
 from lp_spark.kernels.compiled import Flags, Floats, Indices
 from lp_spark.kernels.hashing import pair_keys, uniform
 from lp_spark.model.features.plan import PAIR_TABLE
 from lp_spark.model.holdout.hiding import cut_at, hold_out
-from lp_spark.model.ordering import lowest_in_groups
 
 TEST = "test"
 """The side table of given test pairs."""

@@ -1,9 +1,6 @@
 """The user's --where condition."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -11,18 +8,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from lp_spark.errors import InputError
+from lp_spark.io.columns import Columns
 from lp_spark.io.names import ADDED, PROBLEM, backticked, is_expanded, quoted
 from lp_spark.io.sources import first_line
 from lp_spark.io.values.numbers import PLACEHOLDERS, is_number, is_placeholder
-
-if TYPE_CHECKING:
-    from lp_spark.io.table import Table
 
 _OPERATOR = r"\s*(?:[<>=!]+|(?:not\s+)?(?:in\s*\(|between|[ri]?like))\s*"
 _NULL_TEST = r"\s+is\s+(?:not\s+)?null"
 
 
-def with_condition(table: Table, sql: str, mark: str) -> DataFrame:
+def with_condition(table: Columns, sql: str, mark: str) -> DataFrame:
     _refuse_quoted_columns(table, sql)
     try:
         marked = _on_text(table, sql, mark) if table.from_text else _marked(table.frame, sql, mark)
@@ -44,7 +39,7 @@ def _marked(frame: DataFrame, sql: str, mark: str) -> DataFrame:
     return frame.withColumn(mark, F.expr(sql)).drop(*stand_ins)
 
 
-def _on_text(table: Table, sql: str, mark: str) -> DataFrame:
+def _on_text(table: Columns, sql: str, mark: str) -> DataFrame:
     """Left to Spark, the text '2.5' > 2 is false in 3.5 and an error in 4, so we convert first."""
     numeric = [name for name in table.columns if _is_used_as_number(table, name, sql)]
     originals = {name: f"{ADDED}text_{position}" for position, name in enumerate(numeric)}
@@ -70,7 +65,7 @@ def _on_text(table: Table, sql: str, mark: str) -> DataFrame:
     return _marked(typed, sql, mark).select(*restored, mark)
 
 
-def _refuse_quoted_columns(table: Table, sql: str) -> None:
+def _refuse_quoted_columns(table: Columns, sql: str) -> None:
     """To Spark, "Friend ID" is a text, so the condition would hold for every row or for none."""
     for name in table.columns:
         if re.search(rf'(?i)"{re.escape(name)}"(?:{_OPERATOR}|{_NULL_TEST})', sql):
@@ -83,7 +78,7 @@ def _mention(name: str) -> str:
     return rf"(?i)(?:{re.escape(backticked(name))}|(?<![\w'\"`]){re.escape(name)}(?![\w'\"`(]))"
 
 
-def _is_used_as_number(table: Table, name: str, sql: str) -> bool:
+def _is_used_as_number(table: Columns, name: str, sql: str) -> bool:
     mention = _mention(name)
     if not re.search(mention, sql) or re.search(rf"{mention}{_OPERATOR}['\"]", sql):
         return False

@@ -22,3 +22,16 @@ def offsets(counts: NDArray[Any]) -> NDArray[np.int64]:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts
+
+
+def lowest_in_groups(
+    groups: NDArray[Any], keys: NDArray[Any], most: int | NDArray[Any]
+) -> NDArray[np.int64]:
+    """The positions of each group's lowest keys, in order of group and key.
+
+    `most` is how many a group keeps: one number, or one for each entry.
+    """
+    order = np.lexsort((keys, groups))
+    ordered = groups[order]
+    place = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    return order[place < np.broadcast_to(most, order.shape)[order]]

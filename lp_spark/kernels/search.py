@@ -147,3 +147,19 @@ def found_in(rows: Adjacency, others: Adjacency, dense: Floats) -> Floats:
         for entry in range(others.indptr[row], others.indptr[row + 1]):
             dense[np.uint32(others.indices[entry])] = 0
     return found
+
+
+@kernel
+def mark_near(links: Adjacency, hops: int, source: int, marks: Indices, queue: Indices) -> int:
+    """Mark with `source`, and queue, the nodes fewer than `hops` from it. Returns how many."""
+    marks[source], queue[0] = source, source
+    start, count = 0, 1
+    for _ in range(hops - 1):
+        end = count
+        for node in queue[start:end]:
+            for other in links.indices[links.indptr[node] : links.indptr[node + 1]]:
+                if marks[other] != source:
+                    marks[other], queue[count] = source, other
+                    count += 1
+        start = end
+    return count

@@ -16,8 +16,8 @@ from lp_spark.errors import InputError
 from lp_spark.graph.schema import Schema
 from lp_spark.model.classifier import require_mllib
 from lp_spark.model.features.routes import Route, predicted_hop, spell_routes
-from lp_spark.model.model import Learned, Model
-from lp_spark.model.supervised import Supervised
+from lp_spark.model.learned import Learned
+from lp_spark.model.settings import ModelSettings
 from lp_spark.model.training import discover, fit_plan, train_alone
 
 _MOST_ROUNDS = 2
@@ -27,20 +27,22 @@ _PATHS_PER_COMPANION = 6
 _trained: WeakKeyDictionary[Messages, dict[Any, tuple[Any, Learned]]] = WeakKeyDictionary()
 
 
-def train_among_targets(engine: Engine, settings: Supervised) -> Model:
+def train_among_targets(engine: Engine, settings: ModelSettings) -> Learned:
     """The model of the engine's first target."""
     require_mllib(engine.spark)
     if len(engine.schema.targets) == 1:
         learned = train_alone(engine, settings)
     else:
         # Without the settings that leave training as it is, so that models can be reused.
-        alike = Supervised(settings.classifier, settings.features, settings.split, settings.spies)
+        alike = ModelSettings(
+            settings.classifier, settings.features, settings.split, settings.spies
+        )
         learned = _after_rounds(engine, alike, _MOST_ROUNDS if settings.collective else 0)
     note(*learned.validation.notes)
-    return Model.of(settings, learned)
+    return learned
 
 
-def _after_rounds(engine: Engine, settings: Supervised, rounds: int) -> Learned:
+def _after_rounds(engine: Engine, settings: ModelSettings, rounds: int) -> Learned:
     """A round that changes nothing gives the very object of the round before."""
     given = (*engine.views, *engine.inputs.values())
     options = engine.seed, engine.max_degree, engine.schema.target.name
@@ -52,7 +54,7 @@ def _after_rounds(engine: Engine, settings: Supervised, rounds: int) -> Learned:
     return known[key][1]
 
 
-def _next_round(engine: Engine, settings: Supervised, rounds: int) -> Learned:
+def _next_round(engine: Engine, settings: ModelSettings, rounds: int) -> Learned:
     current, alone = _after_rounds(engine, settings, rounds - 1), _after_rounds(engine, settings, 0)
     stalled = rounds > 1 and current is _after_rounds(engine, settings, rounds - 2)
     if stalled or not alone.plan.standard:
@@ -77,10 +79,10 @@ def _next_round(engine: Engine, settings: Supervised, rounds: int) -> Learned:
     return joined if joined.validation.quality > current.validation.quality else current
 
 
-def _companion(engine: Engine, settings: Supervised, name: str, rounds: int) -> Learned:
+def _companion(engine: Engine, settings: ModelSettings, name: str, rounds: int) -> Learned:
     """Another target's model. The user's own features describe this target, so it has none."""
     split_applies = settings.split != "time" or engine.schema.relation(name).timed
-    plain = Supervised(settings.classifier, split=settings.split if split_applies else None)
+    plain = ModelSettings(settings.classifier, split=settings.split if split_applies else None)
     try:
         return _after_rounds(engine.targeting(name), plain, rounds)
     except InputError as error:

@@ -22,8 +22,8 @@ from lp_spark.model.classifier import Predictor, require_mllib
 from lp_spark.model.classifier.reading import read_pipeline
 from lp_spark.model.features.plan import FeaturePlan
 from lp_spark.model.features.routes import predicted_hop
-from lp_spark.model.model import Learned, Model, ValidationResults
-from lp_spark.model.supervised import Supervised
+from lp_spark.model.learned import Learned, ValidationResults
+from lp_spark.model.settings import ModelSettings
 
 FORMAT = 2
 """Raise it whenever a feature's meaning changes, and keep reading the older ones."""
@@ -38,22 +38,22 @@ def model_folder(path: Location, overwrite: bool, inputs: Sequence[Input] = ()) 
     return FolderOutput(spark_session(), path, overwrite, inputs, kind="model")
 
 
-def save_model(model: Model, destination: FolderOutput) -> None:
+def save_model(model: ModelSettings, learned: Learned, destination: FolderOutput) -> None:
     settings = model.settings()
     settings["features"] = [str(each) for each in model.features]
     try:
-        Supervised(**settings)
+        ModelSettings(**settings)
     except InputError as error:
         raise InputError(
             f"A saved model names its features, and could not be read: {error}"
         ) from None
     with stage(spark_session(), "save model"), destination as folder:
-        content = {"settings": settings, **_write(model.learned, folder, _PIPELINE)}
+        content = {"settings": settings, **_write(learned, folder, _PIPELINE)}
         described = {"format": FORMAT, "checksum": _checksum(content), **content}
         folder.write_text(_DESCRIPTION, json.dumps(described, indent=1))
 
 
-def load_model(path: Location) -> Model:
+def load_model(path: Location) -> tuple[ModelSettings, Learned]:
     spark, root = spark_session(), str(path).rstrip("/")
     require_mllib(spark)
     try:
@@ -72,11 +72,11 @@ def load_model(path: Location) -> Model:
         )
     if checksum != _checksum(content):
         raise _damaged(root, f"{_DESCRIPTION} was changed after it was written")
-    settings = Supervised(**content["settings"])
+    settings = ModelSettings(**content["settings"])
     if version == 1:
         settings = replace(settings, features=tuple(map(_as_in_format_1, settings.features)))
     with stage(spark, "load model"):
-        return Model.of(settings, _read(content, settings.requested(), root, _PIPELINE))
+        return settings, _read(content, settings.requested(), root, _PIPELINE)
 
 
 def _as_in_format_1(feature: str | Measure) -> str | Measure:
@@ -88,7 +88,7 @@ def _as_in_format_1(feature: str | Measure) -> str | Measure:
         is_default = isinstance(measure, Katz) and measure.beta is None
         return replace(measure, bound="eigenvalue") if is_default else measure  # type: ignore[call-arg]
 
-    for measure in Supervised(features=(feature,)).requested().measures:
+    for measure in ModelSettings(features=(feature,)).requested().measures:
         if migrated(measure) != measure:  # the name keeps the feature's own
             return replace(migrated(measure), name=measure.name or str(measure))
     return feature

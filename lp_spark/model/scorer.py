@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +17,7 @@ from lp_spark.measures.scorers.chain import Chain
 from lp_spark.model.features.space import FeatureSpace
 from lp_spark.model.features.walker import Reached
 from lp_spark.model.features.walking import RELATIVE
-
-if TYPE_CHECKING:
-    from lp_spark.model.model import Learned
+from lp_spark.model.learned import Learned
 
 _PAIRS_PER_WALK = 50_000
 _STEPS_PER_CANDIDATE = 300  # its features and trees, in the time of a step along a link
@@ -28,7 +25,7 @@ _PATHS_NAMED = 3
 
 
 class ModelScorer(Scorer):
-    def __init__(self, view: GraphView, learned: "Learned", candidates: int, negated: bool) -> None:
+    def __init__(self, view: GraphView, learned: Learned, candidates: int, negated: bool) -> None:
         super().__init__(view)
         self._space = FeatureSpace(view, learned.plan)
         self._learned, self._candidates, self._negated = learned, candidates, negated

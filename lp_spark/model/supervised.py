@@ -1,106 +1,120 @@
-"""The `supervised` measure: the settings of a model that trains on the graph it is given."""
+"""The `supervised` measure, which trains on the graph that it is given, and the trained model."""
 
-import re
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import TYPE_CHECKING
 
 from lp_spark.errors import InputError
-from lp_spark.graph.schema import Schema
+from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.graph.statistics import GraphStatistics
-from lp_spark.measures.base import Measure
-from lp_spark.measures.parameters import require_choice, require_count
-from lp_spark.measures.parser import as_measure
-from lp_spark.model.features.plan import CANDIDATES, FeaturePlan
-from lp_spark.model.folds import ONE_WAY, SPLITS
+from lp_spark.graph.view import GraphView
+from lp_spark.measures.scorers.base import Scorer
+from lp_spark.model.learned import Learned
+from lp_spark.model.settings import KIND, ModelSettings
 
 if TYPE_CHECKING:
     from lp_spark.engine.engine import Engine
-    from lp_spark.model.model import Model
-
-CLASSIFIERS = ("boosted_trees", "random_forest", "logistic_regression", "svm")
-MOST_CANDIDATES = 10_000
-
-_COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
-
-_BYTES_PER_LINK = 100  # while training
 
 
 @dataclass(frozen=True)
-class Supervised(Measure):
+class Supervised(ModelSettings):
     """The probability of a link, from an MLlib classifier trained on links that it had to find."""
 
-    kind = "supervised"
-    classifier: str = "boosted_trees"
-    features: tuple[str | Measure, ...] = ("default",)
-    """Any of "default", a measure, "node(column)" and "pair(column)"."""
-    split: str | None = None
-    """How training links are hidden. By default by time where there are times, else at random."""
-    spies: bool = False
-    """Take absent links as unlabelled, and train only on those that are reliably negative."""
-    collective: bool = True
-    """With several targets, let each use the others' predictions."""
-    candidates: int = CANDIDATES
-    """How many nodes are scored for each source of a ranking."""
-    predict_sign: str = "positive"
-
-    def __post_init__(self) -> None:
-        single = isinstance(self.features, str | Measure)
-        object.__setattr__(self, "features", (self.features,) if single else tuple(self.features))
-        require_choice(self.kind, "classifier", self.classifier, CLASSIFIERS)
-        require_choice(self.kind, "predict_sign", self.predict_sign, ("positive", "negative"))
-        require_count(self.kind, "candidates", self.candidates, MOST_CANDIDATES)
-        if self.split is not None:
-            require_choice(self.kind, "split", self.split, (*SPLITS, ONE_WAY))
-        for switch in ("spies", "collective"):
-            if not isinstance(value := getattr(self, switch), bool):
-                raise InputError(
-                    f"The {switch} of supervised must be true or false, not {value!r}."
-                )
-        if not self.features:
-            raise InputError('supervised needs at least one feature, such as "default".')
-        if any(isinstance(measure, Supervised) for measure in self.requested().measures):
-            raise InputError("A model cannot be a feature of a model. List its features instead.")
-
-    def settings(self) -> dict[str, Any]:
-        """The keywords that build it. Of a trained model, those that it was trained with."""
-        return {each.name: getattr(self, each.name) for each in fields(Supervised)}
-
-    def requested(self) -> FeaturePlan:
-        """The plan as far as the settings decide it. Training adds the meta paths."""
-        measures, columns = [], []
-        for feature in dict.fromkeys(self.features):
-            if isinstance(feature, str) and (column := _COLUMN.fullmatch(feature.strip())):
-                columns.append(column.groups())
-            elif feature != "default":
-                measures.append(as_measure(feature))
-        return FeaturePlan(
-            standard="default" in self.features,
-            measures=tuple(measures),
-            node_columns=tuple(name for table, name in columns if table == "node"),
-            pair_columns=tuple(name for table, name in columns if table == "pair"),
-        )
-
-    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
-        target = schema.target
-        if self.split == "time" and not target.timed:
-            raise InputError("supervised(split='time') needs times. Name their column with --time.")
-        if self.predict_sign == "negative" and not target.signed:
-            raise InputError("--predict-sign needs signed links. Name their column with --sign.")
-        if self.spies and target.signed:
-            raise InputError("Every sign is a true label, so spies do not apply. Set spies=false.")
-        for measure in self.requested().measures:
-            measure.check(schema, statistics)
-
-    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
-        own = super().working_bytes(schema, statistics) + _BYTES_PER_LINK * statistics.link_count
-        return own + sum(
-            each.working_bytes(schema, statistics) for each in self.requested().measures
-        )
-
-    def notes(self, schema: Schema) -> tuple[str, ...]:
-        return (f"{self.column} ranks at most {self.candidates:,} candidates for each source.",)
+    kind = KIND
 
     def prepare(self, engine: "Engine") -> "Model":
         from lp_spark.model.collective import train_among_targets  # loads MLlib
 
-        return train_among_targets(engine, self)
+        return Model.of(self, train_among_targets(engine, self))
+
+
+@dataclass(frozen=True)
+class Model(Supervised):
+    """From `lp.train` or `lp.load_model`. It scores any graph that has the same relations."""
+
+    learned: Learned = field(kw_only=True, repr=False)
+
+    @staticmethod
+    def of(untrained: ModelSettings, learned: Learned) -> "Model":
+        return Model(**untrained.settings(), learned=learned)
+
+    @property
+    def threshold(self) -> float:
+        """The score that best told held-out links from other pairs, both weighing the same."""
+        threshold = self.learned.validation.threshold
+        return 1 - threshold if self.predict_sign == "negative" else threshold
+
+    @property
+    def importance(self) -> Mapping[str, float]:
+        """Each group of features, largest first, with its share of what the model relies on."""
+        return self.learned.validation.importance
+
+    @property
+    def candidate_recall(self) -> float | None:
+        """The share of held-out links that were among the candidates. It caps recall."""
+        return self.learned.validation.candidate_recall
+
+    @property
+    def paths(self) -> list[str]:
+        """The meta paths that training chose, most useful first."""
+        return ["/".join(route) for route in self.learned.plan.meta_paths]
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write a model folder to any path that Spark can write."""
+        from lp_spark.model.saving import model_folder, save_model
+
+        save_model(self, self.learned, model_folder(path, overwrite, self.learned.read_from))
+
+    def notes(self, schema: Schema) -> tuple[str, ...]:
+        return (*self.learned.validation.notes, *super().notes(schema))
+
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
+        if schema.target.name != self.learned.target:
+            raise InputError(
+                f"The model predicts the relation {self.learned.target!r}, but the graph's target "
+                f"is {schema.target.name!r}. Give the graph as it was given for training."
+            )
+        for name, needed in self.learned.relations.items():
+            if name not in schema.relations:
+                raise InputError(
+                    f"The model needs the relation ({needed}), which the graph lacks. "
+                    "Add it, or train again without it."
+                )
+            _require_alike(needed, schema.relations[name])
+        super().check(schema, statistics)
+
+    def prepare(self, engine: "Engine") -> "Model":
+        plan, trained_on = self.learned.plan, self.learned.feature_names
+        if plan.node_columns or plan.pair_columns:
+            from lp_spark.model.training import feature_names
+
+            if differing := set(feature_names(engine, plan)) ^ set(trained_on):
+                raise InputError(
+                    f"The feature {min(differing)} is not as it was in training. Give columns of "
+                    "the same kinds and lengths, or train again."
+                )
+        return self
+
+    def scorer(self, view: GraphView) -> Scorer:
+        from lp_spark.model.scorer import ModelScorer
+
+        return ModelScorer(view, self.learned, self.candidates, self.predict_sign == "negative")
+
+
+def _require_alike(needed: RelationSchema, given: RelationSchema) -> None:
+    flags = {
+        "signed": "--sign",
+        "timed": "--time",
+        "weighted": "--weight",
+        "half_life": "--half-life",
+        "directed": "--directed",
+        "src_type": "--src-type",
+        "dst_type": "--dst-type",
+    }
+    for trait, flag in flags.items():
+        if getattr(needed, trait) != getattr(given, trait):
+            raise InputError(
+                f"The model was trained on ({needed}), but the graph has ({given}). "
+                f"Give {flag} as it was given for training, or train again."
+            )

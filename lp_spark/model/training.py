@@ -19,16 +19,16 @@ from lp_spark.model.features.space import FeatureSpace
 from lp_spark.model.folds import ONE_WAY, first_fold
 from lp_spark.model.holdout.leaks import check_for_leaks
 from lp_spark.model.holdout.suspects import undeclared
+from lp_spark.model.learned import Learned
 from lp_spark.model.listing import schema_routes
-from lp_spark.model.model import Learned
-from lp_spark.model.supervised import Supervised
+from lp_spark.model.settings import ModelSettings
 from lp_spark.model.validation import validate
 
 _SOURCES_FOR_DISCOVERY = 2000
 _MOST_TASKS = 8
 
 
-def train_alone(engine: Engine, settings: Supervised) -> Learned:
+def train_alone(engine: Engine, settings: ModelSettings) -> Learned:
     """The model of the engine's first target, from the links as they are."""
     plan, schema = settings.requested(), engine.schema
     _check_for_leaks(engine, settings)
@@ -45,7 +45,7 @@ def train_alone(engine: Engine, settings: Supervised) -> Learned:
 
 
 def discover(
-    engine: Engine, settings: Supervised, plan: FeaturePlan, tried: Sequence[Route]
+    engine: Engine, settings: ModelSettings, plan: FeaturePlan, tried: Sequence[Route]
 ) -> list[Route]:
     """Those of `tried` that would add to the plan."""
     if not tried:
@@ -70,7 +70,7 @@ def discover(
 
 
 def fit_plan(
-    engine: Engine, settings: Supervised, plan: FeaturePlan, notes: Sequence[str]
+    engine: Engine, settings: ModelSettings, plan: FeaturePlan, notes: Sequence[str]
 ) -> Learned:
     schema, split = engine.schema, _split(engine, settings)
     names = feature_names(engine, plan)
@@ -99,7 +99,7 @@ def fit_plan(
     )
 
 
-def _check_for_leaks(engine: Engine, settings: Supervised) -> None:
+def _check_for_leaks(engine: Engine, settings: ModelSettings) -> None:
     split, names = _split(engine, settings), settings.requested().pair_columns
 
     def check(task: Task) -> None:
@@ -116,7 +116,7 @@ def feature_names(engine: Engine, plan: FeaturePlan) -> list[str]:
     return engine.collect("check features", lambda task: FeatureSpace(task.view, plan).names)[0]
 
 
-def _split(engine: Engine, settings: Supervised) -> str:
+def _split(engine: Engine, settings: ModelSettings) -> str:
     target = engine.schema.target
     if settings.split:
         return settings.split

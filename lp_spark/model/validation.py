@@ -8,7 +8,7 @@ from lp_spark.kernels.compiled import Floats
 from lp_spark.model.classifier import Predictor, Sample
 from lp_spark.model.classifier.logistic import log_loss
 from lp_spark.model.examples import NO_RANKING
-from lp_spark.model.model import ValidationResults
+from lp_spark.model.learned import ValidationResults
 
 _TOP = 10
 _CLEARLY = 2.0  # standard errors: the best of many features is often ahead by luck

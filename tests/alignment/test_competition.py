@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lp_spark.alignment.candidates import Candidates, Pairs
+from lp_spark.alignment.candidates import CandidateMatches, Pairs
 from lp_spark.alignment.competition import Competition, sigmoid
 from lp_spark.alignment.matching import stable_matching
 
@@ -18,20 +18,20 @@ def test_beliefs_on_a_tree_are_the_marginals_over_all_matchings():
     matchings = subsets[[len(set(np.append(*TREE.where(s)))) == 2 * s.sum() for s in subsets]]
     odds = np.exp(matchings @ margins)
 
-    beliefs = sigmoid(Competition.among(Candidates.of(TREE, 7), margins).log_odds)
+    beliefs = sigmoid(Competition.among(CandidateMatches.of(TREE, 7), margins).log_odds)
 
     assert beliefs == pytest.approx(odds @ matchings / odds.sum())
 
 
 def test_overwhelming_rivals_still_share_one_partner():
     twins = Pairs(np.array([0, 1], np.int32), np.array([2, 2], np.int32))
-    competition = Competition.among(Candidates.of(twins, 3), np.array([5000.0, 5000.0]))
+    competition = Competition.among(CandidateMatches.of(twins, 3), np.array([5000.0, 5000.0]))
 
     assert sigmoid(competition.log_odds) == pytest.approx([0.5, 0.5])
 
 
 def test_slopes_are_the_derivatives_of_appeal():
-    random, candidates = np.random.default_rng(0), Candidates.of(TREE, 7)
+    random, candidates = np.random.default_rng(0), CandidateMatches.of(TREE, 7)
     features, weights = random.normal(size=(6, 3)).astype(np.float32), random.normal(size=3)
     entries = np.arange(len(candidates.pair))
 

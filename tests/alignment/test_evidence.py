@@ -3,7 +3,7 @@ import pytest
 
 from lp_spark.alignment import candidates
 from lp_spark.alignment.anchors import known_anchors
-from lp_spark.alignment.candidates import Candidates, Pairs, propose
+from lp_spark.alignment.candidates import CandidateMatches, Pairs, propose
 from lp_spark.alignment.evidence import Evidence
 from lp_spark.alignment.networks import Networks, shared_types
 from tests.aligned import aligned_view, noisy_copies
@@ -23,7 +23,9 @@ def test_gain_and_cost_add_up_to_the_likelihood_ratio(directed):
     guessed = pairs.where(random.random(pairs.total) < 0.05)
     beliefs = guessed.both_ways(view.size, random.random(guessed.total) / 10)
 
-    features = Evidence(networks, known).features(beliefs, pairs, Candidates.of(pairs, view.size))
+    features = Evidence(networks, known).features(
+        beliefs, pairs, CandidateMatches.of(pairs, view.size)
+    )
 
     soft = beliefs.to_scipy().toarray()
     links = [view.adjacency(name).to_scipy().toarray() for name in ("left", "right")]
@@ -45,14 +47,14 @@ def test_thousands_of_shared_neighbours_do_not_overflow():
     hubs = Pairs(numbers(networks.view, [0], "left"), numbers(networks.view, [0], "right"))
     matches = known.both_ways(size, np.ones(known.total))
 
-    features = Evidence(networks, known).features(matches, hubs, Candidates.of(hubs, size))
+    features = Evidence(networks, known).features(matches, hubs, CandidateMatches.of(hubs, size))
 
     assert features[0, 1] == pytest.approx(3000 * np.log(1 + 3), rel=1e-4)
 
 
 def test_each_pair_stands_once_at_each_end():
     pairs = Pairs(np.array([3, 3, 5], np.int32), np.array([0, 1, 0], np.int32))
-    candidates = Candidates.of(pairs, 6)
+    candidates = CandidateMatches.of(pairs, 6)
 
     assert candidates.account[candidates.at_left].tolist() == [3, 3, 5]
     assert candidates.account[candidates.at_right].tolist() == [0, 1, 0]

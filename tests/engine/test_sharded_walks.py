@@ -7,8 +7,8 @@ import pytest
 
 import lp_spark as lp
 from lp_spark.engine.results.columns import Ranking
-from lp_spark.engine.sharded.job import Job
 from lp_spark.engine.sharded.radius import find_radius
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.step import Frontier, Leg
@@ -74,14 +74,14 @@ def test_radius(kind, is_singular):
     one, several = engines(kind, 3)
     matrix = whole_view(one).walkable().to_scipy().toarray()
     expected = np.linalg.norm(matrix, 2) if is_singular else np.abs(np.linalg.eigvals(matrix)).max()
-    assert find_radius(Job(several), is_singular, 1e-10) == pytest.approx(expected, rel=1e-8)
+    assert find_radius(Stages(several), is_singular, 1e-10) == pytest.approx(expected, rel=1e-8)
 
 
 def test_a_graph_without_cycles_has_no_radius():
     engine = engine_of(
         {"link": {"edges": list(nx.path_graph(9).edges), "directed": True}}, shards=2
     )
-    assert find_radius(Job(engine), False, 1e-10) == 0
+    assert find_radius(Stages(engine), False, 1e-10) == 0
 
 
 def test_thinning_keeps_the_expected_mass_of_each_entry():
@@ -93,7 +93,17 @@ def test_thinning_keeps_the_expected_mass_of_each_entry():
         ScoreRows.allocate(np.arange(rows, dtype=np.int32), rows * 500),
         packed_facts(np.ones(500), degrees),
     )
-    thinned_step((first,), last, Frontier.allocate(500), facts, 2_000.0, 1, draws.random(rows), out)
+    thinned_step(
+        (first,),
+        last,
+        Frontier.allocate(500),
+        facts,
+        2_000.0,
+        1,
+        draws.random(rows),
+        np.zeros(2),
+        out,
+    )
     _, _, kept, carried = out.trimmed()
     assert degrees[kept].sum() / rows == pytest.approx(2_000, rel=0.1)
     assert (np.bincount(kept, carried) / rows)[mass > 0.5] == pytest.approx(

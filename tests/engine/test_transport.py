@@ -62,7 +62,8 @@ def test_without_its_folder_a_column_travels_itself(tmp_path):
     assert as_rows(tmp_path / "removed").nbytes > 8_000_000
 
 
-def test_each_task_gets_its_blocks_and_placed_ones_stay(spark):
+def test_each_task_gets_its_blocks_and_placed_ones_stay(spark, monkeypatch):
+    monkeypatch.setattr("lp_spark.engine.transport.router.is_one_machine", lambda _: False)
     router = Router(spark, Storage(), Budget.of("1g"), 2)
     blocks = [
         Block("b", {"n": np.array([shard, low])}, shard, range(low, low + 4))

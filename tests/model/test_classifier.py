@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from lp_spark.errors import InputError
 from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier
 from lp_spark.model.classifier.logistic import calibrate, fit_logistic
-from lp_spark.model.supervised import CLASSIFIERS
+from lp_spark.model.settings import CLASSIFIERS
 
 KEPT = 0.1
 

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.engine.sharded.chains import Chain, Reach, in_waves, reaching
-from lp_spark.engine.sharded.job import SOURCES, Job, Tile
-from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Pairs, Scored, spread_chunks
+from lp_spark.engine.sharded.chains import Reach, ShardedChain, in_waves, reaching
+from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Scored, ShardedPairs, spread_chunks
 from lp_spark.engine.sharded.scope import EXCLUDED, Scope
 from lp_spark.engine.sharded.shard import Matrix, Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
 from lp_spark.engine.sharded.stored_rows import runs, span_of
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.coding import TEXT
 from lp_spark.graph.schema import LinkSet
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import distinct
+from lp_spark.kernels.arrays import distinct, lowest_in_groups
 from lp_spark.kernels.best_lists import joined
 from lp_spark.kernels.compiled import Flags, Floats, Indices
 from lp_spark.kernels.lookup import Lookup
@@ -39,8 +39,8 @@ class Terms(NamedTuple):
     values: Floats
 
 
-def scored(job: Job, measure: PathMeasure, pairs: Pairs, kind: str) -> Scored:
-    chain = Chain.of(job, measure)
+def scored(job: Stages, measure: PathMeasure, pairs: ShardedPairs, kind: str) -> Scored:
+    chain = ShardedChain.of(job, measure)
     scoring, divide = chain.scoring, chain.scoring.divide
 
     def send(shard: Shard, terms: Terms) -> Block:
@@ -62,8 +62,8 @@ def scored(job: Job, measure: PathMeasure, pairs: Pairs, kind: str) -> Scored:
 
 
 def send_end_values(
-    job: Job,
-    pairs: Pairs,
+    job: Stages,
+    pairs: ShardedPairs,
     kind: str,
     values: Callable[[Shard], tuple[Floats, Floats]],
     *inputs: Messages,
@@ -85,19 +85,19 @@ def end_values(shard: Shard, chunk: Chunk, kind: str) -> list[Floats]:
 
 
 def send_reasons(
-    job: Job, measure: PathMeasure, pairs: Pairs, masks: list[Messages]
+    job: Stages, measure: PathMeasure, pairs: ShardedPairs, masks: list[Messages]
 ) -> list[Messages]:
     """Each shard's middle nodes that add most to each score."""
 
     def send(shard: Shard, terms: Terms) -> Block:
         own = np.flatnonzero((terms.values > 0) & ~_is_excluded(shard, terms))
-        own = own[_largest(terms.pairs.numbers[own], terms.values[own])]
+        own = own[lowest_in_groups(terms.pairs.numbers[own], -terms.values[own], REASONS)]
         columns = {"weights": terms.values[own], "names": shard.nodes.names(terms.middles[own])}
         return Block.of_rows(
             _REASONS, SparseRows.of_entries(terms.pairs.numbers[own], **columns), terms.pairs.owner
         )
 
-    return _meet(job, Chain.of(job, measure), pairs, send, *masks)
+    return _meet(job, ShardedChain.of(job, measure), pairs, send, *masks)
 
 
 def reasons(shard: Shard, chunk: Chunk) -> pa.Array:
@@ -105,7 +105,7 @@ def reasons(shard: Shard, chunk: Chunk) -> pa.Array:
     for part in shard.stored(_REASONS).within(span_of(chunk.numbers)):
         more = part.entry_rows, part.weights, part.columns["names"]
         numbers, values, names = (joined(*both) for both in zip(best, more, strict=True))
-        kept = _largest(numbers, values)
+        kept = lowest_in_groups(numbers, -values, REASONS)
         best = numbers[kept], values[kept], names.take(kept)
     return listed(best[2], np.bincount(best[0] - chunk.numbers[0], minlength=len(chunk.numbers)))
 
@@ -119,13 +119,17 @@ def with_rows(shard: Shard, links: LinkSet, chunk: Chunk) -> Iterator[tuple[Chun
         yield from with_rows(shard, links, chunk.take(half))
 
 
-def scope_of(job: Job, spread: Messages) -> Scope:
+def scope_of(job: Stages, spread: Messages) -> Scope:
     span = job.partition.span(job.schema.target.src_type)
     return Scope(spread.only(SOURCES), span, spread.total("sources"), [])
 
 
 def _meet(
-    job: Job, chain: Chain, pairs: Pairs, send: Callable[[Shard, Terms], Block], *inputs: Messages
+    job: Stages,
+    chain: ShardedChain,
+    pairs: ShardedPairs,
+    send: Callable[[Shard, Terms], Block],
+    *inputs: Messages,
 ) -> list[Messages]:
     scale, inward = chain.legs[-1].scale, job.schema.transposed(chain.legs[-1].links)
 
@@ -165,12 +169,6 @@ def _terms(shard: Shard, near: SparseRows, inward: LinkSet) -> Iterator[Terms]:
                     near.matrix, links, src, places, done, most
                 )
                 yield Terms(chunk.take(own), middles, values)
-
-
-def _largest(numbers: Indices, values: Floats) -> np.ndarray:
-    """The places of each pair's few largest values, in order. Ties go to the earlier."""
-    order = np.lexsort((-values, numbers))
-    return order[np.arange(len(order)) - np.searchsorted(numbers[order], numbers[order]) < REASONS]
 
 
 def _is_excluded(shard: Shard, terms: Terms) -> Flags:

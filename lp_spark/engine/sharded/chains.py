@@ -10,10 +10,10 @@ import numpy as np
 from lp_spark.engine.build import sorting
 from lp_spark.engine.sharded import products, vectors
 from lp_spark.engine.sharded.finish import SIZES, Fill, Wanted, finish
-from lp_spark.engine.sharded.job import SOURCES, Job, Tile, listed_rows
 from lp_spark.engine.sharded.products import Operands
 from lp_spark.engine.sharded.scope import Masks, Scope, every_node
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile, listed_rows
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.partition import EVERY_NODE
@@ -75,7 +75,7 @@ class ChainScoring:
         )
 
 
-class Chain(NamedTuple):
+class ShardedChain(NamedTuple):
     """A measure, with its products of relations multiplied out."""
 
     legs: list[PathLeg]
@@ -85,22 +85,22 @@ class Chain(NamedTuple):
     returns: list[Messages]
 
     @staticmethod
-    def of(job: Job, measure: PathMeasure) -> "Chain":
+    def of(job: Stages, measure: PathMeasure) -> "ShardedChain":
         legs, divide, returns = measure.legs(job.schema), measure.divides(job.schema), []
         growth = growth_along(job, legs)
         if divide == Divide.SUM:
             half = _shortened(job, measure, legs[: len(legs) // 2])
             returns = _returns(job, half, legs[len(legs) // 2], growth[len(legs) // 2 - 1])
         legs = _shortened(job, measure, legs)
-        return Chain(legs, ChainScoring(measure, legs[-1].links, divide), growth, returns)
+        return ShardedChain(legs, ChainScoring(measure, legs[-1].links, divide), growth, returns)
 
     @property
     def frontier_bytes(self) -> float:
         return BYTES_PER_ENTRY * self.growth[:-1].max(initial=1)
 
 
-def best(job: Job, measure: PathMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
-    chain, found = Chain.of(job, measure), list[Messages]()
+def best(job: Stages, measure: PathMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
+    chain, found = ShardedChain.of(job, measure), list[Messages]()
     scoring, sizes = chain.scoring, []
     if scoring.divide != Divide.NOTHING:
 
@@ -120,7 +120,7 @@ def best(job: Job, measure: PathMeasure, scope: Scope, wanted: Wanted) -> list[M
     return found
 
 
-def in_waves(job: Job, scope: Scope, bytes_per_source: float) -> list[Scope]:
+def in_waves(job: Stages, scope: Scope, bytes_per_source: float) -> list[Scope]:
     waves = job.waves(scope.span, scope.size * bytes_per_source)
     return [scope._replace(span=each, size=-(-scope.size // len(waves))) for each in waves]
 
@@ -144,7 +144,7 @@ def starting_rows(shard: Shard, span: range) -> SparseRows:
     return SparseRows.of_nodes(own, indices=shard.local(own), weights=np.ones(len(own)))
 
 
-def expand(job: Job, legs: Sequence[PathLeg], scope: Scope) -> Messages:
+def expand(job: Stages, legs: Sequence[PathLeg], scope: Scope) -> Messages:
     """The frontier that the last leg leaves from, with that leg's scale multiplied in."""
     span, scale = scope.span, legs[-1].scale
     if len(legs) == 1:
@@ -166,12 +166,12 @@ def expand(job: Job, legs: Sequence[PathLeg], scope: Scope) -> Messages:
     return frontier
 
 
-def reaching(job: Job, legs: Sequence[PathLeg], scope: Scope) -> tuple[Reach, list[Messages]]:
+def reaching(job: Stages, legs: Sequence[PathLeg], scope: Scope) -> tuple[Reach, list[Messages]]:
     is_first = len(legs) == 1 and legs[0].scale is everyone
     return Reach(legs[-1].links, is_first), [] if is_first else [expand(job, legs, scope)]
 
 
-def growth_along(job: Job, legs: Sequence[PathLeg]) -> Floats:
+def growth_along(job: Stages, legs: Sequence[PathLeg]) -> Floats:
     """From the degrees alone. A link leads to a node in proportion to that node's degree."""
     sizes, size, statistics = [], 1.0, job.statistics
     for at, leg in enumerate(legs):
@@ -186,7 +186,7 @@ def growth_along(job: Job, legs: Sequence[PathLeg]) -> Floats:
     return np.array(sizes)
 
 
-def _shortened(job: Job, measure: PathMeasure, legs: list[PathLeg]) -> list[PathLeg]:
+def _shortened(job: Stages, measure: PathMeasure, legs: list[PathLeg]) -> list[PathLeg]:
     def sizes(legs: list[PathLeg]) -> Floats:
         counted = job.at_shards(
             _MULTIPLY, lambda shard: [to_driver(sizes=product_sizes(shard, legs))], links=True
@@ -196,7 +196,7 @@ def _shortened(job: Job, measure: PathMeasure, legs: list[PathLeg]) -> list[Path
     return measure.shortened(job.schema, legs, sizes, partial(_multiply, job))
 
 
-def _multiply(job: Job, left: PathLeg, right: PathLeg, step: Step) -> None:
+def _multiply(job: Stages, left: PathLeg, right: PathLeg, step: Step) -> None:
     if step.relation in job.products:
         return
     back = step._replace(reverse=not step.reverse)
@@ -229,7 +229,7 @@ def _multiply(job: Job, left: PathLeg, right: PathLeg, step: Step) -> None:
     job.products[step.relation] = results
 
 
-def _returns(job: Job, half: list[PathLeg], turn: PathLeg, entries: float) -> list[Messages]:
+def _returns(job: Stages, half: list[PathLeg], turn: PathLeg, entries: float) -> list[Messages]:
     """The terms of each node's count of paths to itself, at that node's shard."""
 
     def terms(reach: Reach, tile: Tile) -> Iterator[Block]:

@@ -14,8 +14,8 @@ from pyspark.sql import DataFrame
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.results.columns import component_rows
 from lp_spark.engine.sharded import vectors
-from lp_spark.engine.sharded.job import Job, Tile
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages, Tile
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.graph.partition import EVERY_NODE
 from lp_spark.kernels.adjacency import Adjacency
@@ -29,7 +29,7 @@ _TOP = float(EVERY_NODE.stop)
 
 
 def components(engine: Engine, schema: str) -> DataFrame:
-    job = Job(engine)
+    job = Stages(engine)
     with job.freeing():
         state = job.run(_STAGE, _round, job.in_place())
         while state.total("changed"):

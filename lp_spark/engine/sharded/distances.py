@@ -15,10 +15,10 @@ from lp_spark.engine.sharded.chains import (
     own_sources,
 )
 from lp_spark.engine.sharded.finish import Fill, Wanted, finish, lists_at
-from lp_spark.engine.sharded.job import SOURCES, Job, Tile
 from lp_spark.engine.sharded.products import Operands
 from lp_spark.engine.sharded.scope import VISITED, Masks, Scope
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
 from lp_spark.engine.sharded.stored_rows import runs
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
@@ -47,7 +47,7 @@ class _Level:
         )
 
 
-def best(job: Job, measure: Measure, scope: Scope, wanted: Wanted) -> list[Messages]:
+def best(job: Stages, measure: Measure, scope: Scope, wanted: Wanted) -> list[Messages]:
     legs, found = [PathLeg(job.schema.walkable().unweighted())] * 3, list[Messages]()
     growth = growth_along(job, legs)
     # Between two types, the nearest new target is three links away.
@@ -61,7 +61,7 @@ def best(job: Job, measure: Measure, scope: Scope, wanted: Wanted) -> list[Messa
 
 
 def _search(
-    job: Job, legs: list[PathLeg], scope: Scope, wanted: Wanted, work: float
+    job: Stages, legs: list[PathLeg], scope: Scope, wanted: Wanted, work: float
 ) -> list[Messages]:
     """The first level is the known links, so lists start at two hops."""
     links, level, lists, hops = legs[0].links, expand(job, legs[:2], scope), list[Messages](), 2

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.engine.sharded.job import Job, Tile
 from lp_spark.engine.sharded.products import Operands, operands, tile_batches
 from lp_spark.engine.sharded.scope import Masks, Scope
-from lp_spark.engine.sharded.shard import Layout, Shard
+from lp_spark.engine.sharded.shard import Shard, ShardLayout
+from lp_spark.engine.sharded.stages import Stages, Tile
 from lp_spark.engine.sharded.stored_rows import StoredRows, runs, span_of
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
@@ -52,7 +52,7 @@ class Scoring(Protocol):
 
 
 def finish(
-    job: Job,
+    job: Stages,
     scoring: Scoring,
     scope: Scope,
     wanted: Wanted,
@@ -134,9 +134,10 @@ def _lists(
 class _PerSource:
     """Each batch's lists so far. They wait in a file while the task reads its next shard."""
 
-    def __init__(self, layout: Layout, wanted: Wanted) -> None:
+    def __init__(self, layout: ShardLayout, wanted: Wanted) -> None:
         self._layout, self._wanted = layout, wanted
-        self._file, self._waiting, self._best = ColumnFile(), dict[int, SparseRows](), NO_ROWS
+        self._files = ColumnFile(), ColumnFile()
+        self._waiting, self._best = dict[int, SparseRows](), NO_ROWS
 
     def open(self, batch: int) -> None:
         self._best = self._waiting.pop(batch, NO_ROWS).read()
@@ -152,10 +153,11 @@ class _PerSource:
     def close(self, batch: int, is_last: bool) -> Iterator[Block]:
         if is_last:
             yield from self.rest()
-        self._waiting[batch], self._best = self._file.spooled(self._best), NO_ROWS
+        self._waiting[batch], self._best = self._files[0].spooled(self._best), NO_ROWS
 
     def next_shard(self) -> None:
-        self._file = ColumnFile()
+        self._files = self._files[1], self._files[0]
+        self._files[0].rewind()
 
     def rest(self) -> Iterator[Block]:
         best, self._best = self._best, NO_ROWS

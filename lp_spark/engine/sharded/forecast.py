@@ -12,9 +12,9 @@ from lp_spark.engine.results.columns import Ranking
 from lp_spark.engine.sharded import vectors, walks
 from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, growth_along, own_sources
 from lp_spark.engine.sharded.finish import result_bytes
-from lp_spark.engine.sharded.job import Job
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.kernels.adjacency import Adjacency
@@ -32,7 +32,9 @@ from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE
 _STAGE = "forecast work"
 
 
-def cost_of(job: Job, measure: Measure, scope: Scope, ranking: Ranking, enough: float = 0) -> Cost:
+def cost_of(
+    job: Stages, measure: Measure, scope: Scope, ranking: Ranking, enough: float = 0
+) -> Cost:
     """A bound on the work will do, if it is under `enough`."""
     statistics, k = job.statistics, ranking.overall or ranking.k
     k = min(k, statistics.nodes[job.schema.target.dst_type])
@@ -71,7 +73,7 @@ def cost_of(job: Job, measure: Measure, scope: Scope, ranking: Ranking, enough: 
     )
 
 
-def traffic(job: Job, measure: Measure, cost: Cost, ranking: Ranking) -> str:
+def traffic(job: Stages, measure: Measure, cost: Cost, ranking: Ranking) -> str:
     statistics, sent = job.statistics, result_bytes(cost.sources, ranking.k)
     if isinstance(measure, RWR | Katz):
         degree = statistics.entries(job.schema.walkable()) / statistics.node_count
@@ -90,7 +92,7 @@ def traffic(job: Job, measure: Measure, cost: Cost, ranking: Ranking) -> str:
     )
 
 
-def _legs(job: Job, measure: Measure) -> list[PathLeg]:
+def _legs(job: Stages, measure: Measure) -> list[PathLeg]:
     """Most searches end after two hops, or three across two types."""
     if isinstance(measure, PathMeasure):
         return measure.legs(job.schema)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.sharded.job import Job
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.graph.schema import LinkSet
 
@@ -15,7 +15,7 @@ HUBS = 5
 
 
 def describe_hubs(engine: Engine) -> list[str]:
-    job, lines = Job(engine), []
+    job, lines = Stages(engine), []
     with job.freeing():
         counted = job.at_shards("inspect", _count, links=True)
     for step in engine.schema.steps:

@@ -11,10 +11,10 @@ import numpy as np
 from lp_spark.engine.sharded import products
 from lp_spark.engine.sharded.chains import starting_rows
 from lp_spark.engine.sharded.finish import SIZES
-from lp_spark.engine.sharded.job import Job, Tile
 from lp_spark.engine.sharded.products import FRONTIER, Operands
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages, Tile
 from lp_spark.engine.sharded.stored_rows import StoredRows
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
@@ -38,7 +38,7 @@ _WALK, _FACTS = "walk", "node facts"
 
 
 @dataclass(frozen=True)
-class Walk:
+class LevelWalk:
     name: str
     scale: Callable[[NodeFacts], Floats]
     restart: float | None
@@ -62,7 +62,7 @@ class Walk:
         return self.steps * max(self.decay ** (level - 2), _LEAST_STEPS)
 
 
-class Summed(NamedTuple):
+class SummedLevels(NamedTuple):
     """Its product with the links is the walk. `sizes` add up to each source's divisor."""
 
     frontier: Messages
@@ -75,11 +75,11 @@ def level_kind(level: int, is_backward: bool = False) -> str:
     return f"{'backward ' * is_backward}level {level}"
 
 
-def sum_levels(job: Job, walk: Walk, scope: Scope) -> Summed:
+def sum_levels(job: Stages, walk: LevelWalk, scope: Scope) -> SummedLevels:
     """The levels added up, with a geometric series for those that were not taken."""
     started = job.at_shards(_WALK, partial(_start, walk, scope.span), scope.sources, links=True)
     first, waiting, older = [started], {0: started}, list[Messages]()
-    masses, probes = [0.0], [np.zeros(_PROBES)]
+    masses, probes, gathered = [0.0], [np.zeros(_PROBES)], 1.0
 
     def add_up(levels: Iterable[int], factors: dict[int, float]) -> Messages:
         done = {at: waiting.pop(at) for at in levels}
@@ -87,12 +87,14 @@ def sum_levels(job: Job, walk: Walk, scope: Scope) -> Summed:
         job.free(*older, *(each for at, each in done.items() if at > walk.from_level))
         return summed
 
-    while (ratio := _tail_ratio(walk, masses, probes)) is None:
+    while (ratio := _tail_ratio(walk, masses, probes, gathered)) is None:
         level = len(masses)
         waiting[level] = latest = advance(job, walk, level, scope, waiting[level - 1], started)
         first += [latest] if level <= walk.from_level else []
         masses.append(latest.total("mass"))
         probes.append(np.sum([np.zeros(_PROBES), *latest.values("probes")], axis=0))
+        sure, arrived = np.sum(latest.values("shares"), axis=0)
+        gathered = sure / arrived if arrived else 1.0
         if masses[-1] > MOST_MASS:
             raise overflow(walk.name)
         if len(waiting) > _LEVELS_PER_SUM:
@@ -104,12 +106,12 @@ def sum_levels(job: Job, walk: Walk, scope: Scope) -> Summed:
     }
     summed = add_up(sorted(waiting), closing)
     first_levels = [each.only(level_kind(at)) for at, each in enumerate(first)]
-    return Summed(summed.only(FRONTIER), summed.only(SIZES), first_levels)
+    return SummedLevels(summed.only(FRONTIER), summed.only(SIZES), first_levels)
 
 
 def advance(
-    job: Job,
-    walk: Walk,
+    job: Stages,
+    walk: LevelWalk,
     level: int,
     scope: Scope,
     before: Messages,
@@ -122,13 +124,17 @@ def advance(
 
     def step(tile: Tile) -> Iterator[Block]:
         (shard,), steps = tile.shards(), walk.steps_from(level)
-        (facts,) = shard.blocks(_FACTS)
+        (facts,), shares = shard.blocks(_FACTS), np.zeros(2)
         scale, sends, mass, probes = facts["scale"], facts["sends"], 0.0, np.zeros(_PROBES)
         kernel: products.Kernel = products.exact_step
         if steps is not None:
             salts = walk.name, level, shard.number, int(steps)
             kernel = partial(
-                _thinned, facts["packed"].view(np.float32).reshape(shard.size, -1), steps, salts
+                _thinned,
+                facts["packed"].view(np.float32).reshape(shard.size, -1),
+                steps,
+                salts,
+                shares,
             )
         for rows in products.reached(
             shard, links, products.tile_batches(tile, kinds[0]), kernel=kernel
@@ -144,13 +150,13 @@ def advance(
                     _sizes_kind(level), SparseRows.of_nodes(rows.rows, weights=lost)
                 )
             yield products.frontier_block(shard, rows, scale, kinds[1])
-        yield to_driver(mass=mass, probes=probes)
+        yield to_driver(mass=mass, probes=probes, shares=shares)
 
     tiling, sent = job.in_place(scope.span), before.only(kinds[0])
     return job.run(_WALK, step, tiling, scope.sources, started.only(_FACTS), superstep=sent)
 
 
-def node_facts(walk: Walk, shard: Shard, is_backward: bool = False) -> Block:
+def node_facts(walk: LevelWalk, shard: Shard, is_backward: bool = False) -> Block:
     links = shard.schema.walkable(reverse=is_backward)
     degrees = shard.strengths(links.unweighted())
     scale = walk.scale(shard) * (degrees > 0)
@@ -164,16 +170,19 @@ def _thinned(
     facts: np.ndarray,
     steps: float,
     salts: tuple,
+    shares: Floats,
     shard: Shard,
     step: Operands,
     frontier: Frontier,
     out: ScoreRows,
 ) -> int:
     draws, shards = _draws(shard, step.sources, *salts), shard.partition.shards
-    return thinned_step((step.first,), step.last, frontier, facts, steps, shards, draws, out)
+    return thinned_step(
+        (step.first,), step.last, frontier, facts, steps, shards, draws, shares, out
+    )
 
 
-def _start(walk: Walk, span: range, shard: Shard) -> Iterator[Block]:
+def _start(walk: LevelWalk, span: range, shard: Shard) -> Iterator[Block]:
     rows, facts = starting_rows(shard, span), node_facts(walk, shard)
     yield from (facts, products.frontier_block(shard, rows, facts["scale"], level_kind(0)))
     sizes = np.where(facts["scale"][rows.indices] > 0, 1 / (walk.restart or 1), 1.0)
@@ -184,8 +193,13 @@ def _sizes_kind(level: int) -> str:
     return f"{SIZES} of level {level}"
 
 
-def _tail_ratio(walk: Walk, masses: list[float], probes: list[Floats]) -> float | None:
-    """What two steps leave of the mass, once the rest may be taken for a geometric series."""
+def _tail_ratio(
+    walk: LevelWalk, masses: list[float], probes: list[Floats], gathered: float
+) -> float | None:
+    """What two steps leave of the mass, once the rest may be taken for a geometric series.
+
+    Only the `gathered` share of a level counts. The rest is spread too thin to reorder the best.
+    """
     if len(masses) > 1 and not masses[-1]:
         return 0.0
     if (
@@ -195,7 +209,7 @@ def _tail_ratio(walk: Walk, masses: list[float], probes: list[Floats]) -> float 
         return None
     if walk.steps is not None:
         rest = (masses[-1] + masses[-2]) * ratio / (1 - ratio)
-        return ratio if rest <= walk.tail * (sum(masses[2:]) + rest) else None
+        return ratio if rest * gathered <= walk.tail * (sum(masses[2:]) + rest) else None
     missed = max(np.abs(probes[-at] - ratio * probes[-at - 2]).max() for at in (1, 2)) / (1 - ratio)
     return ratio if missed <= _EXACT_ERROR * np.abs(probes[2:]).sum(axis=0).max() else None
 
@@ -216,8 +230,8 @@ def _probe(shard: Shard, rows: SparseRows, sent: Floats, probe: int) -> float:
 
 
 def _sum(
-    job: Job,
-    walk: Walk,
+    job: Stages,
+    walk: LevelWalk,
     scope: Scope,
     levels: dict[int, Messages],
     older: list[Messages],
@@ -239,7 +253,9 @@ def _sum(
         if walk.steps and factors:
             links = shard.schema.walkable()
             facts = packed_facts(shard.strengths(links), shard.strengths(links.unweighted()))
-            kernel = partial(_thinned, facts, SUM_STEPS * walk.steps, (walk.name, shard.number))
+            kernel = partial(
+                _thinned, facts, SUM_STEPS * walk.steps, (walk.name, shard.number), np.zeros(2)
+            )
         for sources in tile.sources(entries // 8):
             yield Block.of_rows(SIZES, SparseRows.of_nodes(sources, weights=sizes.sums(sources)))
             for rows in products.reached(

@@ -12,7 +12,7 @@ from lp_spark.engine.sharded import (
     walk_pairs,
     walks,
 )
-from lp_spark.engine.sharded.job import Job
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import NodeMeasure
 from lp_spark.measures.katz import Katz
@@ -40,7 +40,7 @@ def can_run(measure: Measure) -> bool:
     return is_plain and measure.is_local
 
 
-def fitted(job: Job, measure: Measure) -> tuple[Any, ModuleType, ModuleType]:
+def fitted(job: Stages, measure: Measure) -> tuple[Any, ModuleType, ModuleType]:
     """What its two modules take in place of the measure, and those modules."""
     modules = next(own for base, own in _MODULES.items() if isinstance(measure, base))
     return walks.fit(job, measure) if isinstance(measure, RWR | Katz) else measure, *modules

@@ -8,11 +8,11 @@ import numpy as np
 from lp_spark.engine.sharded.chain_pairs import end_values, send_end_values
 from lp_spark.engine.sharded.chains import source_values
 from lp_spark.engine.sharded.finish import Fill, Wanted, finish
-from lp_spark.engine.sharded.job import Job
-from lp_spark.engine.sharded.pairs import Chunk, Pairs, Scored
+from lp_spark.engine.sharded.pairs import Chunk, Scored, ShardedPairs
 from lp_spark.engine.sharded.products import Operands
 from lp_spark.engine.sharded.scope import Masks, Scope
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.schema import LinkSet
@@ -41,7 +41,7 @@ class _Scoring:
         )
 
 
-def best(job: Job, measure: NodeMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
+def best(job: Stages, measure: NodeMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
     def send(shard: Shard) -> Iterator[Block]:
         return source_values(shard, measure.end_values(shard)[0])
 
@@ -55,7 +55,7 @@ def best(job: Job, measure: NodeMeasure, scope: Scope, wanted: Wanted) -> list[M
     return [finish(job, _Scoring(measure), scope, wanted, sizes, work)]
 
 
-def scored(job: Job, measure: NodeMeasure, pairs: Pairs, kind: str) -> Scored:
+def scored(job: Stages, measure: NodeMeasure, pairs: ShardedPairs, kind: str) -> Scored:
     def scores(shard: Shard, chunk: Chunk) -> Floats:
         of_src, of_dst = end_values(shard, chunk, kind)
         return combined(of_src, of_dst, measure.wraps)

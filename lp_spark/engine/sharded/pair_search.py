@@ -12,9 +12,9 @@ import numpy as np
 
 from lp_spark.engine.sharded import products
 from lp_spark.engine.sharded.chains import growth_along
-from lp_spark.engine.sharded.job import SOURCES, Job, Tile
-from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Numbering, Pairs, Scored
+from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Numbering, Scored, ShardedPairs
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
 from lp_spark.engine.sharded.stored_rows import runs
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
@@ -48,7 +48,7 @@ class Search(NamedTuple):
         )
 
 
-def scored(job: Job, measure: Measure, pairs: Pairs, kind: str) -> Scored:
+def scored(job: Stages, measure: Measure, pairs: ShardedPairs, kind: str) -> Scored:
     def scores(shard: Shard, chunk: Chunk) -> Floats:
         hops = shard.stored(kind).sums(chunk.numbers)
         return np.where(hops > 0, -hops, np.nan)
@@ -57,7 +57,7 @@ def scored(job: Job, measure: Measure, pairs: Pairs, kind: str) -> Scored:
     return Scored(search(job, Search(pairs.numbering, kind), spread), scores)
 
 
-def search(job: Job, how: Search, spread: Messages) -> list[Messages]:
+def search(job: Stages, how: Search, spread: Messages) -> list[Messages]:
     """For the pairs that were spread by number. A pair without a path gets no value."""
     growth, found = growth_along(job, [PathLeg(job.schema.walkable())] * 2), list[Messages]()
     count = spread.total("spread")

@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame
 
 from lp_spark.engine import planner
 from lp_spark.engine.build import numbering
-from lp_spark.engine.sharded.job import SOURCES, Job
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages
 from lp_spark.engine.sharded.stored_rows import numbers_in, span_of
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.encoding import Batches, in_tables
@@ -76,8 +76,8 @@ class Numbering(NamedTuple):
 
 
 @dataclass
-class Pairs:
-    job: Job
+class ShardedPairs:
+    job: Stages
     sent: Messages
     """The stage that sent `pair_blocks`."""
 
@@ -122,7 +122,7 @@ def spread_chunks(shard: Shard, sources: range = EVERY_NODE) -> Iterator[Chunk]:
                 yield own
 
 
-def read_pairs(job: Job, table: DataFrame, *unknown: Messages) -> tuple[Pairs, Messages]:
+def read_pairs(job: Stages, table: DataFrame, *unknown: Messages) -> tuple[ShardedPairs, Messages]:
     """The pairs of a table with `src` and `dst`, and its rows in the same chunks.
 
     An id that the graph lacks gets a spare number: its own, if it is among the `unknown` sources.
@@ -165,7 +165,7 @@ def read_pairs(job: Job, table: DataFrame, *unknown: Messages) -> tuple[Pairs, M
         asked = job.at_shards(_READ, ask, rows, *unknown)
         answered = job.at_shards(_READ, answer, asked.only(f"asked:{target.dst_type}"), *unknown)
         results += [asked, job.at_shards(_READ, complete, asked.only("ends"), answered)]
-    return Pairs(job, results[1]), asked.only(TABLE)
+    return ShardedPairs(job, results[1]), asked.only(TABLE)
 
 
 def unknown_sources(shard: Shard) -> tuple[Indices, pa.Array] | None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.engine.sharded.job import Tile
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Tile
 from lp_spark.engine.sharded.stored_rows import StoredRows, runs, span_of
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.store import ColumnFile

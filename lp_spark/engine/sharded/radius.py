@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from lp_spark.engine.sharded import vectors
-from lp_spark.engine.sharded.job import Job
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.schema import LinkSet
@@ -18,14 +18,14 @@ _MOST_STEPS = 300
 _PERIODS = 60  # cycles of 1 to 6 links all fit into so many steps
 
 
-def find_radius(job: Job, is_singular: bool, precision: float) -> float:
+def find_radius(job: Stages, is_singular: bool, precision: float) -> float:
     with job.freeing():
         if job.schema.target.directed and not is_singular:
             return _by_powers(job, precision)
         return _by_lanczos(job, is_singular, precision)
 
 
-def _by_lanczos(job: Job, is_singular: bool, precision: float) -> float:
+def _by_lanczos(job: Stages, is_singular: bool, precision: float) -> float:
     """For a singular value, steps go forwards and backwards in turn (Golub and Kahan 1965)."""
     ways = [job.schema.walkable(), job.schema.walkable(reverse=is_singular)]
     state = job.at_shards(_STAGE, partial(_start, job.schema.transposed(ways[0])), links=True)
@@ -48,7 +48,7 @@ def _by_lanczos(job: Job, is_singular: bool, precision: float) -> float:
         beside.append(norm)
 
 
-def _by_powers(job: Job, precision: float) -> float:
+def _by_powers(job: Stages, precision: float) -> float:
     links, growth = job.schema.walkable(), list[float]()
     state = job.at_shards(_STAGE, partial(_start, job.schema.transposed(links)), links=True)
     while (norm := math.sqrt(state.total("square"))) and len(growth) < _MOST_STEPS:
@@ -68,7 +68,7 @@ def _start(links: LinkSet, shard: Shard) -> Iterator[Block]:
     yield to_driver(square=start @ start, dot=0.0)
 
 
-def _push(job: Job, state: Messages, links: LinkSet, norm: float) -> Messages:
+def _push(job: Stages, state: Messages, links: LinkSet, norm: float) -> Messages:
     overlap = state.total("dot")
 
     def push(shard: Shard) -> Iterator[Block]:

@@ -14,12 +14,12 @@ from lp_spark.engine.results.checking import SOURCES as CHECKED_SOURCES
 from lp_spark.engine.results.columns import Forecast, Ranking
 from lp_spark.engine.sharded import chain_pairs, forecast, node_measures, walks
 from lp_spark.engine.sharded.finish import BEST, Wanted, as_lists, best_of, lists_at
-from lp_spark.engine.sharded.job import SOURCES, Job
-from lp_spark.engine.sharded.levels import Walk
+from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.measures import fitted
-from lp_spark.engine.sharded.pairs import Numbering, Pairs, pair_blocks, unknown_sources
+from lp_spark.engine.sharded.pairs import Numbering, ShardedPairs, pair_blocks, unknown_sources
 from lp_spark.engine.sharded.scope import Scope, read_scope
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages
 from lp_spark.engine.sharded.stored_rows import runs
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
@@ -40,7 +40,7 @@ _POPULAR, _FINER, _ROWS, _FILLED, _MERGE = "popular", "finer", "rows", "filled r
 def rank(
     engine: Engine, measure: Measure, ranking: Ranking, limit: Limit, schema: str
 ) -> tuple[DataFrame, Forecast]:
-    job = Job(engine)
+    job = Stages(engine)
     count = ranking.overall * (1 + engine.schema.target.symmetric)
     wanted = Wanted(count or ranking.k, overall=count > 0)
     with job.freeing():
@@ -57,7 +57,7 @@ def rank(
                 if own.size
                 else []
             )
-        if ranking.check and isinstance(ready, Walk) and ready.steps:
+        if ranking.check and isinstance(ready, LevelWalk) and ready.steps:
             lists += _finer_lists(job, ready, scope, ranking, lists)
         writer = _Writer(ranking, np.nan if isinstance(measure, ShortestPath) else 0.0)
         rows = job.at_shards(_MERGE, writer, *lists, scope.masks[0], lasting=not ranking.explainer)
@@ -70,7 +70,7 @@ def rank(
 
 def describe(engine: Engine, measure: Measure, ranking: Ranking, limit: Limit) -> list[str]:
     """The lines of `inspect`, for ranking every node."""
-    job = Job(engine)
+    job = Stages(engine)
     with job.freeing():
         scope, _ = read_scope(job, ranking)
         cost = forecast.cost_of(job, measure, scope, ranking)
@@ -79,12 +79,12 @@ def describe(engine: Engine, measure: Measure, ranking: Ranking, limit: Limit) -
 
 
 def _work_under(
-    job: Job, measure: Measure, scope: Scope, ranking: Ranking, max_degree: int
+    job: Stages, measure: Measure, scope: Scope, ranking: Ranking, max_degree: int
 ) -> float:
     return forecast.cost_of(job.with_max_degree(max_degree), measure, scope, ranking).work
 
 
-def _best_overall(job: Job, lists: list[Messages], n: int, count: int) -> Messages:
+def _best_overall(job: Stages, lists: list[Messages], n: int, count: int) -> Messages:
     """The first shard picks them from every shard's best, and gives them their ranks."""
 
     def to_first(shard: Shard) -> Iterator[Block]:
@@ -101,7 +101,7 @@ def _best_overall(job: Job, lists: list[Messages], n: int, count: int) -> Messag
 
 
 def _finer_lists(
-    job: Job, walk: Walk, scope: Scope, ranking: Ranking, lists: list[Messages]
+    job: Stages, walk: LevelWalk, scope: Scope, ranking: Ranking, lists: list[Messages]
 ) -> list[Messages]:
     """For a few of the sources. Nodes are numbered by hash, so the first are a random sample."""
 
@@ -216,7 +216,7 @@ def _true_scores(lists: SparseRows, finer: SparseRows, k: int) -> tuple[np.ndarr
     )
 
 
-def _explained(job: Job, measure: PathMeasure, rows: Messages, scope: Scope) -> Messages:
+def _explained(job: Stages, measure: PathMeasure, rows: Messages, scope: Scope) -> Messages:
     def add_reasons(numbering: Numbering, shard: Shard) -> Iterator[Block]:
         yield from shard.blocks(_FILLED)
         for chunk, block in zip(numbering.chunks(shard), shard.blocks(_ROWS), strict=True):
@@ -224,7 +224,7 @@ def _explained(job: Job, measure: PathMeasure, rows: Messages, scope: Scope) -> 
             table = table.set_column(table.column_names.index("because"), "because", because)
             yield Block.of_table(_ROWS, table, shard.number)
 
-    pairs = Pairs(job, rows)
+    pairs = ShardedPairs(job, rows)
     reasons = chain_pairs.send_reasons(job, measure, pairs, scope.masks)
     return job.at_shards(
         _MERGE, partial(add_reasons, pairs.numbering), rows, *reasons, lasting=True

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from lp_spark.engine import side_tables
 from lp_spark.engine.build import numbering
 from lp_spark.engine.results.columns import Forecast, Ranking
-from lp_spark.engine.sharded.job import SOURCES, Job
 from lp_spark.engine.sharded.pairs import UNKNOWN_SOURCES, Numbering, read_pairs
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages
 from lp_spark.engine.sharded.stored_rows import numbers_in, span_of
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.encoding import Batches, in_tables
@@ -39,11 +39,11 @@ class Scope(NamedTuple):
     masks: list[Messages]
     within: str | None = None
 
-    def of_unknown_sources(self, job: Job, forecast: Forecast) -> "Scope":
+    def of_unknown_sources(self, job: Stages, forecast: Forecast) -> "Scope":
         return self._replace(span=job.partition.span(UNKNOWN), size=forecast.unknown)
 
 
-def every_node(job: Job, node_type: str) -> Scope:
+def every_node(job: Stages, node_type: str) -> Scope:
     def listed(shard: Shard) -> Iterator[Block]:
         yield Block.of_rows(SOURCES, SparseRows.of_nodes(shard.own(node_type)))
 
@@ -51,7 +51,7 @@ def every_node(job: Job, node_type: str) -> Scope:
     return Scope(job.at_shards("list sources", listed), span, len(span), [])
 
 
-def read_scope(job: Job, ranking: Ranking) -> tuple[Scope, Forecast]:
+def read_scope(job: Stages, ranking: Ranking) -> tuple[Scope, Forecast]:
     target, tables = job.schema.target, job.engine.tables
     lists = {side_tables.SOURCES: target.src_type, side_tables.TARGETS: target.dst_type}
     lists = {name: node_type for name, node_type in lists.items() if name in tables}

@@ -11,11 +11,11 @@ from lp_spark.engine.engine import Engine
 from lp_spark.engine.results.checking import CHECKING_TASKS, PAIRS
 from lp_spark.engine.results.columns import PairColumns
 from lp_spark.engine.sharded import walk_pairs, walks
-from lp_spark.engine.sharded.job import Job
-from lp_spark.engine.sharded.levels import Walk
+from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.measures import fitted
 from lp_spark.engine.sharded.pairs import TABLE, Chunk, Scores, read_pairs
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.graph.partition import UNKNOWN
 from lp_spark.kernels.compiled import Flags
@@ -32,7 +32,7 @@ def score_pairs(
     columns: PairColumns,
     schema: StructType,
 ) -> DataFrame:
-    job, scores, finer = Job(engine), list[Scores](), dict[int, Scores]()
+    job, scores, finer = Stages(engine), list[Scores](), dict[int, Scores]()
 
     def write(shard: Shard) -> Iterator[Block]:
         for chunk, block in zip(numbering.chunks(shard), shard.blocks(TABLE), strict=True):
@@ -59,7 +59,7 @@ def score_pairs(
             terms, own = route.scored(job, ready, pairs, f"score {at}")
             scores.append(own)
             inputs += terms
-            if columns.checks[at] and isinstance(ready, Walk) and ready.steps:
+            if columns.checks[at] and isinstance(ready, LevelWalk) and ready.steps:
                 terms, finer[at] = walk_pairs.scored(
                     job, walks.finer(ready, FINER), pairs, f"check {at}", is_checked
                 )

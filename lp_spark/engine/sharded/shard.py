@@ -36,7 +36,7 @@ _BYTES_PER_ENTRY = 64
 
 
 @dataclass(frozen=True)
-class Layout:
+class ShardLayout:
     """What every task knows of the graph. None of it is as long as the graph has nodes."""
 
     schema: Schema
@@ -62,7 +62,7 @@ class Matrix(NamedTuple):
 class Shard:
     """Rows are numbered as in the graph, and columns as the shard numbers its own nodes."""
 
-    def __init__(self, layout: Layout, received: Received, number: int) -> None:
+    def __init__(self, layout: ShardLayout, received: Received, number: int) -> None:
         self.layout, self.number, self._received = layout, number, received
         self.schema, self.seed, self.max_degree = layout.schema, layout.seed, layout.max_degree
         self.partition, self.size = layout.partition, layout.partition.size(number)

@@ -16,18 +16,18 @@ import numpy as np
 from lp_spark.engine.sharded import levels, pair_search, products
 from lp_spark.engine.sharded.chain_pairs import scope_of, with_rows
 from lp_spark.engine.sharded.chains import in_waves
-from lp_spark.engine.sharded.job import SOURCES, Job, Tile
-from lp_spark.engine.sharded.levels import Walk, level_kind
+from lp_spark.engine.sharded.levels import LevelWalk, level_kind
 from lp_spark.engine.sharded.pairs import (
     Choice,
     Chunk,
-    Pairs,
     Scored,
+    ShardedPairs,
     spread_chunks,
 )
 from lp_spark.engine.sharded.products import FRONTIER
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Matrix, Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
 from lp_spark.engine.sharded.walks import REFINE, bytes_per_source, meet_ends, source_sizes
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.router import Messages
@@ -47,7 +47,9 @@ AGREEMENT = 0.08
 _TAIL_SHARE, _LEAST_LEVELS, _DECAY = 0.02, 12, 0.98
 
 
-def scored(job: Job, walk: Walk, pairs: Pairs, kind: str, choice: Choice | None = None) -> Scored:
+def scored(
+    job: Stages, walk: LevelWalk, pairs: ShardedPairs, kind: str, choice: Choice | None = None
+) -> Scored:
     kinds, paths = [f"{kind}, round {at}" for at in range(ROUNDS)], f"{kind}, paths"
 
     def found(shard: Shard, chunk: Chunk, kind: str) -> Floats:
@@ -89,7 +91,7 @@ def scored(job: Job, walk: Walk, pairs: Pairs, kind: str, choice: Choice | None 
     return Scored(terms, scores)
 
 
-def _in_round(walk: Walk, done: int) -> Walk:
+def _in_round(walk: LevelWalk, done: int) -> LevelWalk:
     if walk.steps is None:
         return walk
     return replace(
@@ -102,7 +104,7 @@ def _in_round(walk: Walk, done: int) -> Walk:
     )
 
 
-def _round(job: Job, walk: Walk, spread: Messages, kind: str) -> list[Messages]:
+def _round(job: Stages, walk: LevelWalk, spread: Messages, kind: str) -> list[Messages]:
     scope, found = scope_of(job, spread), list[Messages]()
     # A pair's backward levels are about a third as large as a source's levels.
     pairs_per_source = spread.total("spread") / max(scope.size, 1) if walk.steps else 0
@@ -131,7 +133,7 @@ def _own_chunks(shard: Shard, sources: range) -> Iterator[Chunk]:
     return (each for each in spread_chunks(shard, sources) if each.owner == shard.number)
 
 
-def _backward_levels(job: Job, walk: Walk, wave: Scope, spread: Messages) -> list[Messages]:
+def _backward_levels(job: Stages, walk: LevelWalk, wave: Scope, spread: Messages) -> list[Messages]:
     """Their rows are the pairs of one wave."""
     span = wave.span
 
@@ -150,7 +152,7 @@ def _backward_levels(job: Job, walk: Walk, wave: Scope, spread: Messages) -> lis
     return [each.only(level_kind(at, True)) for at, each in enumerate(found)]
 
 
-def _meet(walk: Walk, span: range, kind: str, tile: Tile) -> Iterator[Block]:
+def _meet(walk: LevelWalk, span: range, kind: str, tile: Tile) -> Iterator[Block]:
     """What was sent as one level gives the next, so F_j comes from the level before j."""
     (shard,), entries = tile.shards(), tile.layout.entries
 

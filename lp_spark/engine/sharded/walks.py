@@ -15,11 +15,10 @@ from lp_spark.engine.sharded import levels, products
 from lp_spark.engine.sharded.chain_pairs import with_rows
 from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, ChainScoring, in_waves
 from lp_spark.engine.sharded.finish import SIZES, Wanted, finish, lists_at
-from lp_spark.engine.sharded.job import SOURCES, Job, Tile, listed_rows
-from lp_spark.engine.sharded.levels import Walk
+from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.pairs import (
     Chunk,
-    Pairs,
+    ShardedPairs,
     pair_blocks,
     spread_chunks,
 )
@@ -27,9 +26,11 @@ from lp_spark.engine.sharded.products import FRONTIER
 from lp_spark.engine.sharded.radius import find_radius
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Matrix, Shard
+from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile, listed_rows
 from lp_spark.engine.sharded.stored_rows import runs, span_of
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
+from lp_spark.kernels.arrays import lowest_in_groups, stable_order
 from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.row_products import meetings
 from lp_spark.kernels.sparse_rows import SparseRows
@@ -43,11 +44,14 @@ from lp_spark.measures.scorers.walk_fitting import is_exact
 # The first thinned level takes this many steps over the tolerance, and the tail may hold this
 # many times the tolerance. Together they find about as much of the top 10 as one shard does.
 STEPS_TIMES_TOLERANCE, TAIL_OVER_TOLERANCE = 250, 25
+# With fewer links than this many times the steps, mass that has spread thin comes back to the hubs.
+# Such a graph gets twice the steps.
+SMALL_GRAPH = 40
 _MOST_LEAST_LEVELS = 22
 _CANDIDATES, _TERMS, REFINE = "candidates", "terms", "refine"
 
 
-def fit(job: Job, measure: RWR | Katz) -> Walk:
+def fit(job: Stages, measure: RWR | Katz) -> LevelWalk:
     statistics, links = job.statistics, job.schema.walkable()
     if isinstance(measure, Katz):
 
@@ -63,12 +67,12 @@ def fit(job: Job, measure: RWR | Katz) -> Walk:
         )
         note(line)
         walk, usual = (
-            Walk(measure.column, lambda facts: np.full(facts.size, beta), None, None),
+            LevelWalk(measure.column, lambda facts: np.full(facts.size, beta), None, None),
             KATZ_ACCURACY,
         )
     else:
         walk, usual = (
-            Walk(measure.column, measure.scale, measure.restart, None),
+            LevelWalk(measure.column, measure.scale, measure.restart, None),
             measure.accuracy(statistics.node_count),
         )
     if is_exact(measure.tolerance, statistics.node_count, statistics.entries(links)):
@@ -77,14 +81,15 @@ def fit(job: Job, measure: RWR | Katz) -> Walk:
     tolerance = measure.tolerance or usual.tolerance
     note(f"{measure.column} is approximate (tolerance {tolerance:g}).")
     steps, tail = STEPS_TIMES_TOLERANCE / tolerance, TAIL_OVER_TOLERANCE * tolerance
+    steps *= 2 if statistics.entries(links) < SMALL_GRAPH * steps else 1
     return replace(walk, steps=steps, tail=tail, small_score=usual.small_score)
 
 
-def finer(walk: Walk, times: float) -> Walk:
+def finer(walk: LevelWalk, times: float) -> LevelWalk:
     return replace(walk, steps=walk.steps and walk.steps * times, tail=walk.tail / times)
 
 
-def steps_per_source(job: Job, measure: RWR | Katz) -> float:
+def steps_per_source(job: Stages, measure: RWR | Katz) -> float:
     """Over all its levels, of which an exact walk takes about a hundred."""
     nodes, entries = job.statistics.node_count, job.statistics.entries(job.schema.walkable())
     if is_exact(measure.tolerance, nodes, entries):
@@ -93,7 +98,7 @@ def steps_per_source(job: Job, measure: RWR | Katz) -> float:
     return min(12 * STEPS_TIMES_TOLERANCE / (measure.tolerance or usual.tolerance), 100.0 * entries)
 
 
-def best(job: Job, walk: Walk, scope: Scope, wanted: Wanted) -> list[Messages]:
+def best(job: Stages, walk: LevelWalk, scope: Scope, wanted: Wanted) -> list[Messages]:
     scoring, found = ChainScoring(None, job.schema.walkable(), Divide.PRODUCT), list[Messages]()
     walk = replace(walk, least_levels=min(max(wanted.k + 2, 5), _MOST_LEAST_LEVELS))
     candidates = Wanted(wanted.k + wanted.k // 2 + SPARE_CANDIDATES, wanted.overall, _CANDIDATES)
@@ -111,15 +116,15 @@ def best(job: Job, walk: Walk, scope: Scope, wanted: Wanted) -> list[Messages]:
     return found
 
 
-def bytes_per_source(job: Job, walk: Walk) -> float:
+def bytes_per_source(job: Stages, walk: LevelWalk) -> float:
     """Of the levels that are kept until they are added up."""
     nodes, entries = job.statistics.node_count, job.statistics.entries(job.schema.walkable())
     return BYTES_PER_ENTRY * min(26 * nodes, 4 * (walk.steps or np.inf) * nodes / entries)
 
 
 def _refined(
-    job: Job,
-    walk: Walk,
+    job: Stages,
+    walk: LevelWalk,
     scope: Scope,
     lists: Messages,
     summed: list[Messages],
@@ -141,8 +146,10 @@ def _refined(
     def rank_again(shard: Shard) -> Iterator[Block]:
         for chunk, ids in zip(numbering.chunks(shard), shard.blocks("ids"), strict=True):
             scores = shard.stored(_TERMS).sums(chunk.numbers) / source_sizes(shard, chunk)
-            order = np.lexsort((chunk.dst, -rounded(scores), chunk.src))
-            order = order[np.arange(len(order)) - np.searchsorted(chunk.src, chunk.src) < wanted.k]
+            by_node = stable_order(chunk.dst)  # ties go to the lower number
+            order = by_node[
+                lowest_in_groups(chunk.src[by_node], -rounded(scores[by_node]), wanted.k)
+            ]
             columns = {
                 "indices": chunk.dst[order],
                 "weights": scores[order],
@@ -152,7 +159,7 @@ def _refined(
                 wanted.kind, SparseRows.of_entries(chunk.src[order], **columns), shard.number
             )
 
-    pairs, span = Pairs(job, job.at_shards(REFINE, as_pairs, lists)), scope.span
+    pairs, span = ShardedPairs(job, job.at_shards(REFINE, as_pairs, lists)), scope.span
     numbering = pairs.numbering
     terms = job.run(REFINE, meet, job.in_place(span), summed[0], pairs.spread())
     return job.at_shards(REFINE, rank_again, pairs.sent, terms, *summed[1:])

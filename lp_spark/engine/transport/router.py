@@ -149,12 +149,16 @@ class Router:
         return self.cores if is_one_machine(self.spark) else 1
 
     def place(self, name: str, messages: Messages, tiling: Tiling) -> Messages:
-        """The blocks in the partitions of their tasks. They take the place of `messages`."""
+        """The blocks in the partitions of their tasks. They take the place of `messages`.
+
+        On one machine only addresses move, and a scratch location keeps no partitions.
+        """
+        if self.storage.scratch or is_one_machine(self.spark):
+            return messages
         rows = joins.placed(tiling.addressed(self.selected(messages, tiling)), tiling.tasks)
         with stage(self.spark, name):
             kept = self.storage.keep(rows.sortWithinPartitions("key"))
             kept.where(F.col("kind") == NOTE).collect()
-        self.storage.move_store(messages.rows, kept)
         self.free(messages)
         return replace(messages, rows=kept, placed=True, kinds=None, route="as addressed")
 

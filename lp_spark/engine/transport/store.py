@@ -91,6 +91,10 @@ class ColumnFile:
         )
         self._name, self._end = self._file.name if folder else self._file, 0
 
+    def rewind(self) -> None:
+        """Write over its columns, which is quicker than taking new pages from the system."""
+        self._end = 0
+
     def reserve(self, dtype: np.dtype, length: int) -> StoredColumn:
         column = StoredColumn(self._name, self._end, dtype, length)
         self._end += column.nbytes + -column.nbytes % _ALIGNMENT

@@ -1,22 +1,17 @@
 """Node ids, from a column of any type that can hold them."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from lp_spark.io.columns import Columns
 from lp_spark.io.fields import Field
 from lp_spark.io.names import backticked, quoted
 from lp_spark.io.values.numbers import PLACEHOLDERS, is_placeholder
-
-if TYPE_CHECKING:
-    from lp_spark.io.table import Table
 
 SPREADSHEET_ERROR = r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)"
 
@@ -26,7 +21,7 @@ _WIDE_DIGITS = "^[０-９]+$"
 _EXACT_BITS = {T.FloatType: 24, T.DoubleType: 53, T.DecimalType: 63}
 
 
-def id_field(table: Table, name: str, ends: Sequence[str]) -> Field:
+def id_field(table: Columns, name: str, ends: Sequence[str]) -> Field:
     kind, column = table.type_of(name), quoted(name)
     missing = f"is not an id. Fill it in, or {_way_to_drop(table, ends)}."
     if isinstance(kind, T.IntegralType):
@@ -58,7 +53,7 @@ def id_field(table: Table, name: str, ends: Sequence[str]) -> Field:
     return ids.refusing(column.contains("\ufffd"), garbled).refusing(is_mangled, mangled)
 
 
-def _way_to_drop(table: Table, ends: Sequence[str]) -> str:
+def _way_to_drop(table: Columns, ends: Sequence[str]) -> str:
     """--where filters only the links, so other tables name no `ends`."""
 
     def has_id(name: str) -> str:

@@ -1,28 +1,23 @@
 """A table's time column, of any type, as Unix seconds."""
 
-from __future__ import annotations
-
 import math
 import re
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from lp_spark.errors import InputError
+from lp_spark.io.columns import Columns
 from lp_spark.io.fields import Field
 from lp_spark.io.names import quoted
 from lp_spark.io.values.dates import DAY_AND_MONTH, is_iso, parse_dates
 from lp_spark.io.values.numbers import is_number, not_finite
 from lp_spark.io.values.times import DATE_ORDERS, DATES, DAY, EPOCH, TimeScale, unit_named, unit_of
 
-if TYPE_CHECKING:
-    from lp_spark.io.table import Table
 
-
-def find_scale(table: Table, name: str, unit: str | None) -> TimeScale:
+def find_scale(table: Columns, name: str, unit: str | None) -> TimeScale:
     kind = table.type_of(name)
     unit = unit_named(unit) if unit else None
     if isinstance(kind, T.DateType | T.TimestampType | T.TimestampNTZType):
@@ -52,7 +47,7 @@ def _rough_number(text: str) -> float | None:
         return None
 
 
-def _is_day_first(table: Table, name: str, sample: list[str]) -> bool:
+def _is_day_first(table: Columns, name: str, sample: list[str]) -> bool:
     matches = [match for text in sample if (match := re.match(DAY_AND_MONTH, text))]
     if not matches:
         return False
@@ -69,7 +64,7 @@ def _is_day_first(table: Table, name: str, sample: list[str]) -> bool:
     return first > 12
 
 
-def time_field(table: Table, name: str, scale: TimeScale) -> Field:
+def time_field(table: Columns, name: str, scale: TimeScale) -> Field:
     kind, column = table.type_of(name), quoted(name)
     if isinstance(kind, T.TimestampType):
         seconds = F.unix_micros(column) / 1e6
@@ -85,7 +80,7 @@ def time_field(table: Table, name: str, scale: TimeScale) -> Field:
     return Field(seconds, not_finite(seconds), name, f"is not a time. Write {like}.")
 
 
-def time_window(table: Table, name: str, scale: TimeScale, low: float, high: float) -> Column:
+def time_window(table: Columns, name: str, scale: TimeScale, low: float, high: float) -> Column:
     """True from `low` to `high` inclusive, and for faulty times, which must still be reported."""
     field = time_field(table, name, scale)
     inside = field.value.between(low, high) | field.fault

@@ -17,6 +17,7 @@ from lp_spark.kernels.compiled import Floats, Indices, Offsets, kernel
 from lp_spark.kernels.products import BLOCK, multiply
 from lp_spark.kernels.solvers.components import Components, diagonal_block
 from lp_spark.kernels.solvers.laplacian_system import LaplacianSystem
+from lp_spark.kernels.step import Frontier, Leg, follow, spread
 
 _WALK_LENGTHS = 4
 _LEADING_SHARE = 4  # one direction in four is a leading one
@@ -48,7 +49,8 @@ class SketchedInverse(NamedTuple):
 
     def entries(self, src: Indices, dst: Indices) -> Floats:
         system, order, found = self.system, np.argsort(src), np.empty(len(src))
-        found[order] = _entries(system.links, system.degree, self.vectors, src[order], dst[order])
+        step, frontier = Leg(system.links, 1 / system.degree), Frontier.allocate(len(system.degree))
+        found[order] = _entries(step, frontier, self.vectors, src[order], dst[order])
         return found - _WALK_LENGTHS / system.volume[src]
 
     def columns(self, sources: Indices) -> Floats:
@@ -136,42 +138,27 @@ def _returning(links: Adjacency, degree: Floats) -> Floats:
 
 
 @kernel
-def _spread(links: Adjacency, degree: Floats, source: int, mass: Floats, reached: Indices) -> int:
-    """Fill `mass` with the source's row of I + P + P², and list the nodes where it is not zero."""
-    indptr, indices, weights = links
-    mass[source], reached[0], count = 1.0, source, 1
-    for first in range(indptr[source], indptr[source + 1]):
-        middle, share = indices[first], weight_at(weights, first) / degree[source]
-        reached[count] = middle
-        count += mass[middle] == 0 and share > 0
-        mass[middle] += share
-        share /= degree[middle]
-        for second in range(indptr[middle], indptr[middle + 1]):
-            end, passed = indices[second], share * weight_at(weights, second)
-            reached[count] = end
-            count += (mass[end] == 0) & (passed > 0)
-            mass[end] += passed
-    return count
-
-
-@kernel
 def _entries(
-    links: Adjacency, degree: Floats, vectors: NDArray[np.float32], src: Indices, dst: Indices
+    step: Leg, frontier: Frontier, vectors: NDArray[np.float32], src: Indices, dst: Indices
 ) -> Floats:
-    indptr, indices, weights = links
-    mass, reached, count = np.zeros(len(degree)), np.empty(len(degree) + 1, np.int32), 0
-    found = np.empty(len(src))
+    ((indptr, indices, weights), per_link), count = step, 0
+    mass, found = frontier.sums, np.empty(len(src))
     for pair in range(len(src)):
         source, target = src[pair], dst[pair]
         if pair == 0 or source != src[pair - 1]:
-            for node in reached[:count]:
+            for node in frontier.reached[:count]:
                 mass[node] = 0
-            count = _spread(links, degree, source, mass, reached)
+            count = follow((step,), frontier, source)
+            frontier.nodes[count], frontier.values[count] = source, 1.0
+            count = spread(step, frontier, count + 1)  # the source's row of P + P²
         arriving = 1.0 if source == target else 0.0
         for entry in range(indptr[target], indptr[target + 1]):
-            arriving += mass[indices[entry]] / degree[indices[entry]] * weight_at(weights, entry)
+            middle = indices[entry]
+            arriving += (
+                (mass[middle] + (middle == source)) * per_link[middle] * weight_at(weights, entry)
+            )
         far = 0.0
         for at in range(vectors.shape[1]):
             far += np.float64(vectors[source, at]) * vectors[target, at]
-        found[pair] = arriving / degree[target] + far
+        found[pair] = arriving * per_link[target] + far
     return found

@@ -16,6 +16,8 @@ from lp_spark.kernels.step import Frontier, Leg
 HEAVY_STEPS = 250
 # A node's chance falls with its degree to this power. Of 0.3, 0.6 and 1, the lowest came closest.
 DEGREE_POWER = 0.3
+# This share of the steps goes by mass alone, or a rare node with few links would carry too much.
+EVEN_SHARE = 0.1
 # So many entries are enough to set the chances of a level.
 SAMPLE = 1_000
 WORTH, DEGREE = range(2)
@@ -39,11 +41,13 @@ def thinned_step(
     steps: float,
     shards: int,
     draws: Floats,
+    shares: Floats,
     out: ScoreRows,
 ) -> int:
     """One shard's part of a level, from which each source is to take about `steps` steps in all.
 
-    Returns for how many sources `out` had room.
+    The mass that is sure to stay, and all of it, are added to `shares`. Returns for how many
+    sources `out` had room.
     """
     sums, reached, size = frontier.sums, frontier.reached, len(facts)
     claims, links = np.empty(2 * SAMPLE), np.empty(2 * SAMPLE)
@@ -60,14 +64,17 @@ def thinned_step(
             sampled += facts[node, DEGREE] > 0
         per_claim = 1 / _least_claim(claims[:sampled], links[:sampled], steps / shards / stride)
         heavy, chances = total * HEAVY_STEPS * shards / (steps + HEAVY_STEPS * shards), draws[row]
+        per_link = EVEN_SHARE * steps / shards / total
         for entry in range(found):
             node = np.uint32(reached[entry])
             mass, sums[node] = sums[node], 0.0
-            chance = mass * facts[node, WORTH] * per_claim
+            chance = mass * max(facts[node, WORTH] * per_claim, per_link / facts[node, DEGREE])
             chance = chance if chance < 1 and mass < heavy else 1.0
             if (chances := chances + chance) >= 1:
                 out.dst[count], out.score[count] = node, mass / chance
                 count, chances = count + 1, chances - 1
+                shares[0] += mass * (chance == 1)
+        shares[1] += total
         out.indptr[at + 1] = count
     return len(out.sources)
 

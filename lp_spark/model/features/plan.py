@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from lp_spark.measures.base import Measure
 from lp_spark.model.features.routes import Route
-
-if TYPE_CHECKING:
-    from lp_spark.model.model import Learned
 
 CANDIDATES = 300
 PAIR_TABLE = "pair_features"
@@ -27,5 +24,5 @@ class FeaturePlan:
     measures: tuple[Measure, ...] = ()
     node_columns: tuple[str, ...] = ()
     pair_columns: tuple[str, ...] = ()
-    companions: Mapping[str, "Learned"] = field(default_factory=dict)
-    """Other targets' models, by the hop that follows their predictions."""
+    companions: Mapping[str, Any] = field(default_factory=dict)
+    """What was `Learned` for other targets, by the hop that follows their predictions."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from lp_spark.engine import planner
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.sharded.shard import Layout, Shard
+from lp_spark.engine.sharded.shard import Shard, ShardLayout
 from lp_spark.engine.sharded.stored_rows import StoredRows
 from lp_spark.engine.transport.blocks import Block, Received
 from lp_spark.engine.transport.router import Messages
@@ -24,7 +24,7 @@ SOURCES = "sources"
 class Tile:
     """One task's shards, and its range of the sources."""
 
-    def __init__(self, layout: Layout, tiling: Tiling, received: Received) -> None:
+    def __init__(self, layout: ShardLayout, tiling: Tiling, received: Received) -> None:
         self.layout, self.received = layout, received
         self.numbers, self.span = tiling.shards_of(received.task), tiling.sources_of(received.task)
 
@@ -52,14 +52,14 @@ def listed_rows(blocks: Iterable[Block], span: range, most: int) -> Iterator[Ind
         yield rows
 
 
-class Job:
+class Stages:
     """Functions given to it are pickled, so they must not hold the job or any `Messages`."""
 
     def __init__(self, engine: Engine) -> None:
         shards = engine.shards
         self.engine, self.router, self.schema = engine, engine.router, engine.schema
         self.partition, self.statistics = shards.partition, shards.statistics
-        self.layout = Layout(
+        self.layout = ShardLayout(
             engine.schema,
             shards.partition,
             shards.statistics,
@@ -71,8 +71,8 @@ class Job:
         """Relations that this job has multiplied out. Their blocks join the graph's."""
         self._kept: list[Messages] = []
 
-    def with_max_degree(self, max_degree: int) -> "Job":
-        return Job(replace(self.engine, max_degree=max_degree))
+    def with_max_degree(self, max_degree: int) -> "Stages":
+        return Stages(replace(self.engine, max_degree=max_degree))
 
     def at_shards(
         self,

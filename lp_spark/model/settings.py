@@ -1,0 +1,95 @@
+"""The settings of a model, which training reads and a saved model keeps."""
+
+import re
+from dataclasses import dataclass, fields
+from typing import Any
+
+from lp_spark.errors import InputError
+from lp_spark.graph.schema import Schema
+from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.measures.base import Measure
+from lp_spark.measures.parameters import require_choice, require_count
+from lp_spark.measures.parser import as_measure
+from lp_spark.model.features.plan import CANDIDATES, FeaturePlan
+from lp_spark.model.folds import ONE_WAY, SPLITS
+
+KIND = "supervised"
+CLASSIFIERS = ("boosted_trees", "random_forest", "logistic_regression", "svm")
+MOST_CANDIDATES = 10_000
+
+_COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
+
+_BYTES_PER_LINK = 100  # while training
+
+
+@dataclass(frozen=True)
+class ModelSettings(Measure):
+    classifier: str = "boosted_trees"
+    features: tuple[str | Measure, ...] = ("default",)
+    """Any of "default", a measure, "node(column)" and "pair(column)"."""
+    split: str | None = None
+    """How training links are hidden. By default by time where there are times, else at random."""
+    spies: bool = False
+    """Take absent links as unlabelled, and train only on those that are reliably negative."""
+    collective: bool = True
+    """With several targets, let each use the others' predictions."""
+    candidates: int = CANDIDATES
+    """How many nodes are scored for each source of a ranking."""
+    predict_sign: str = "positive"
+
+    def __post_init__(self) -> None:
+        single = isinstance(self.features, str | Measure)
+        object.__setattr__(self, "features", (self.features,) if single else tuple(self.features))
+        require_choice(KIND, "classifier", self.classifier, CLASSIFIERS)
+        require_choice(KIND, "predict_sign", self.predict_sign, ("positive", "negative"))
+        require_count(KIND, "candidates", self.candidates, MOST_CANDIDATES)
+        if self.split is not None:
+            require_choice(KIND, "split", self.split, (*SPLITS, ONE_WAY))
+        for switch in ("spies", "collective"):
+            if not isinstance(value := getattr(self, switch), bool):
+                raise InputError(
+                    f"The {switch} of supervised must be true or false, not {value!r}."
+                )
+        if not self.features:
+            raise InputError('supervised needs at least one feature, such as "default".')
+        if any(isinstance(measure, ModelSettings) for measure in self.requested().measures):
+            raise InputError("A model cannot be a feature of a model. List its features instead.")
+
+    def settings(self) -> dict[str, Any]:
+        """The keywords that build it. Of a trained model, those that it was trained with."""
+        return {each.name: getattr(self, each.name) for each in fields(ModelSettings)}
+
+    def requested(self) -> FeaturePlan:
+        """The plan as far as the settings decide it. Training adds the meta paths."""
+        measures, columns = [], []
+        for feature in dict.fromkeys(self.features):
+            if isinstance(feature, str) and (column := _COLUMN.fullmatch(feature.strip())):
+                columns.append(column.groups())
+            elif feature != "default":
+                measures.append(as_measure(feature))
+        return FeaturePlan(
+            standard="default" in self.features,
+            measures=tuple(measures),
+            node_columns=tuple(name for table, name in columns if table == "node"),
+            pair_columns=tuple(name for table, name in columns if table == "pair"),
+        )
+
+    def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
+        target = schema.target
+        if self.split == "time" and not target.timed:
+            raise InputError("supervised(split='time') needs times. Name their column with --time.")
+        if self.predict_sign == "negative" and not target.signed:
+            raise InputError("--predict-sign needs signed links. Name their column with --sign.")
+        if self.spies and target.signed:
+            raise InputError("Every sign is a true label, so spies do not apply. Set spies=false.")
+        for measure in self.requested().measures:
+            measure.check(schema, statistics)
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        own = super().working_bytes(schema, statistics) + _BYTES_PER_LINK * statistics.link_count
+        return own + sum(
+            each.working_bytes(schema, statistics) for each in self.requested().measures
+        )
+
+    def notes(self, schema: Schema) -> tuple[str, ...]:
+        return (f"{self.column} ranks at most {self.candidates:,} candidates for each source.",)
