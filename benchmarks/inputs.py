@@ -131,4 +131,6 @@ class Network:
 
     def _nodes(self) -> DataFrame:
         ends = F.col("src") if self.bipartite else F.explode(F.array("src", "dst"))
-        return replace(self, format="parquet").read().select(ends.alias("id")).distinct()
+        links = replace(self, format="parquet").read()
+        stored = self.stored("nodes", lambda: links.select(ends.alias("id")).distinct())
+        return self.bench.spark.read.parquet(str(stored))

@@ -76,8 +76,10 @@ def megabytes_in_use(spark):
     time.sleep(1)  # Spark's cleaner frees broadcasts and shuffles after a collection
     runtime.gc()
     ours = psutil.Process()
-    workers = [child for child in ours.children(recursive=True) if "python" in child.name()]
-    largest = max(worker.memory_info().rss for worker in workers)
+    largest = 0
+    for child in ours.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # the cleaner starts short-lived ones
+            largest = max(largest, child.memory_info().rss * ("python" in child.name()))
     heap = runtime.totalMemory() - runtime.freeMemory()
     return pd.Series({"heap": heap, "driver": ours.memory_info().rss, "worker": largest}) / 2**20
 
@@ -86,7 +88,7 @@ def test_fifty_calls_leave_nothing_behind(spark, data):
     def calls(count):
         for call in range(count):
             with lp.Graph.from_edges(data / "links.csv", shards=1 + (call % 10 == 1)) as graph:
-                measure = ("adamic_adar", "rwr", "jaccard", "katz", "low_rank")[call % 5]
+                measure = ("adamic_adar", "rwr(0.9)", "jaccard", "katz", "low_rank")[call % 5]
                 assert lp.top_k(graph, measure).count()
 
     context = spark.sparkContext
