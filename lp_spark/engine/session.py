@@ -175,6 +175,4 @@ def _embedded_settings() -> dict:
         "spark.executorEnv.OMP_NUM_THREADS": "1",
         # Arrow's own allocator keeps what it frees, which would count against the next task.
         "spark.executorEnv.ARROW_DEFAULT_MEMORY_POOL": "system",
-        # Freed memory goes back to the system, and on huge pages it is quick to take again.
-        "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     }

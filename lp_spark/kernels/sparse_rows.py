@@ -3,7 +3,8 @@
 Its size follows the entries that it holds, and not the number of nodes in the graph.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,9 +118,18 @@ class SparseRows(NamedTuple):
     def read(self) -> "SparseRows":
         return self.part(0, len(self.rows))
 
-    def between(self, rows: range) -> "SparseRows":
-        first, end = np.searchsorted(self.rows[:], np.array([rows.start, rows.stop], np.int32))
-        return self.part(int(first), int(end))
+    def pieces(self, most: int, rows: range | None = None) -> Iterator["SparseRows"]:
+        """The rows, or those in a range, about `most` entries at a time."""
+        for first, end in pairwise(self.cuts(most, rows)):
+            yield self.part(first, end)
+
+    def cuts(self, most: int, rows: range | None = None) -> list[int]:
+        first, end = 0, len(self.rows)
+        if rows is not None:
+            first, end = np.searchsorted(self.rows[:], np.array([rows.start, rows.stop], np.int32))
+        indptr = self.indptr[first : end + 1]
+        marks = np.arange(indptr[0], indptr[-1], most, dtype=indptr.dtype)
+        return sorted({first, *(first + np.searchsorted(indptr, marks)).tolist(), end})
 
     def where(self, keep: Flags) -> "SparseRows":
         """Only these entries, and the rows that are left with any."""

@@ -17,8 +17,8 @@ from lp_spark.engine.whole.task import Task
 from tests.views import engine_of, whole_view
 
 NODES = 60
-# A task then works on 8 entries at a time, and can hold no matrix and no hub's frontier.
-CRAMPED = Budget(2_048)
+# A task then works on 8 entries at a time, and cannot hold a hub's frontier.
+CRAMPED = Budget(6_144)
 
 
 def _edges(seed, count):

@@ -15,7 +15,7 @@ from lp_spark.graph.statistics import StepStatistics
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
 
-_SORTING_SHARE = 0.7
+_SORTING_SHARE = 0.55
 _SAMPLES_PER_WINDOW = 2_000
 
 

@@ -134,7 +134,7 @@ class _Writer:
     absent: float
 
     def __call__(self, shard: Shard) -> Iterator[Block]:
-        node_type, k = shard.schema.target.src_type, self.ranking.k
+        node_type, k = shard.schema.target.src_type, self.ranking.overall or self.ranking.k
         own = shard.own(node_type), shard.nodes.ids(node_type, shard.nodes.of_type(node_type))
         for sources, ids in filter(None, (own, unknown_sources(shard))):
             sizes = shard.stored(BEST, _POPULAR).counts(sources)

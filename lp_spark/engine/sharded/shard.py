@@ -31,8 +31,8 @@ from lp_spark.kernels.step import Frontier
 
 Value = TypeVar("Value")
 
-# An entry of a frontier is held as read, as renumbered, and as a result.
-_BYTES_PER_ENTRY = 64
+# An entry is held as read and as renumbered, and a result as found, as kept and as merged.
+_BYTES_PER_ENTRY = 192
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,7 @@ class Shard:
     def pieces(self, links: LinkSet) -> Iterator[SparseRows]:
         """All the rows, in order, a few at a time."""
         for block in self.rows(links).blocks:
-            rows = block.rows()
-            for first, end in pairwise(_cuts(rows, self.layout.entries)):
-                yield rows.part(first, end)
+            yield from block.rows().pieces(self.layout.entries)
 
     def matrix(self, links: LinkSet, nodes: Indices, keep: bool = True) -> Matrix | None:
         """The rows of these nodes, or None if they are too large to hold together.
@@ -165,6 +163,7 @@ class Shard:
         self._memory, self._held = {}, None
         for name in ("nodes", "numbers"):
             vars(self).pop(name, None)
+        pa.system_memory_pool().release_unused()  # or the allocator would hold on to it
 
     def _plainest(self, links: LinkSet) -> LinkSet:
         relations = (self.schema.relations.get(step.relation) for step in links.steps)
@@ -205,7 +204,7 @@ class Shard:
             yield from (each if links.weighted else each.without("weights") for each in blocks)
             return
         file, most = ColumnFile(), self.layout.entries // 2
-        starts = [each.rows().rows[:][_cuts(each.rows(), most)[:-1]] for each in blocks]
+        starts = [each.rows().rows[:][each.rows().cuts(most)[:-1]] for each in blocks]
         for low, high in pairwise(distinct(np.concatenate([*starts, [EVERY_NODE.stop]])).tolist()):
             parts = {step: list(each.within(range(low, high))) for step, each in stored.items()}
             rows = distinct(np.concatenate([part.rows for own in parts.values() for part in own]))
@@ -228,10 +227,3 @@ class Shard:
             self.layout.statistics.steps[step].latest,
         )
         return stored.weighted(relation.half_life, latest if relation.now is None else relation.now)
-
-
-def _cuts(rows: SparseRows, most: int) -> list[int]:
-    """Places that cut stored rows into runs of about `most` entries."""
-    indptr = rows.indptr[0 : len(rows.rows) + 1]
-    marks = np.arange(0, indptr[-1], most, dtype=indptr.dtype)
-    return distinct(np.append(np.searchsorted(indptr, marks), len(rows.rows))).tolist()

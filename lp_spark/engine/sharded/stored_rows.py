@@ -9,6 +9,9 @@ from lp_spark.kernels.compiled import Floats, Indices, Offsets
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
 
+# Entries that are mapped at once. Pages that have been read count as memory until they are let go.
+_MOST_READ = 500_000
+
 
 class StoredRows:
     """A row may have entries in several blocks, which then count in their order."""
@@ -20,12 +23,14 @@ class StoredRows:
         self._highs = np.array([each.sources.stop for each in self.blocks])
 
     def within(self, rows: range, *columns: str) -> Iterator[SparseRows]:
-        """One block's at a time. If `columns` are named, only those are read."""
+        """A piece of one block at a time. If `columns` are named, only those are read."""
         for at in np.flatnonzero((self._lows < rows.stop) & (self._highs > rows.start)):
             stored, factor = self.blocks[at].rows(), self._factors.get(self.blocks[at].kind)
-            part = (stored.only(*columns) if columns else stored).between(rows)
-            is_weighed = factor is not None and "weights" in part.columns
-            yield part.with_columns(weights=part.weights * factor) if is_weighed else part  # type: ignore[operator]
+            for part in (stored.only(*columns) if columns else stored).pieces(_MOST_READ, rows):
+                is_weighed = factor is not None and "weights" in part.columns
+                yield (
+                    part.with_columns(weights=part.weights * (factor or 0)) if is_weighed else part
+                )
 
     def counts(self, rows: Indices) -> Offsets:
         """How many entries each has. Here and below, `rows` ascends."""
