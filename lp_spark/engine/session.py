@@ -161,6 +161,10 @@ def _embedded_settings() -> dict:
             f'-Dlog4j2.configurationFile={logging} "-Djava.io.tmpdir={files}" {_JVM_OPTIONS}'
         ),
         "spark.ui.enabled": "false",
+        # Even without a UI, Spark keeps the plans of past queries, and a walk runs hundreds.
+        "spark.sql.ui.retainedExecutions": "20",
+        "spark.ui.retainedJobs": "100",
+        "spark.ui.retainedStages": "200",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
         "spark.sql.session.timeZone": "UTC",
