@@ -72,8 +72,9 @@ def megabytes_in_use(spark):
     """Of the JVM's heap, of this process, and of the largest Python worker."""
     gc.collect()
     runtime = spark._jvm.Runtime.getRuntime()
-    runtime.gc()
-    time.sleep(1)  # Spark's cleaner frees broadcasts and shuffles after a collection
+    for _ in range(6):  # py4j lets go of plans, and then Spark's cleaner frees their broadcasts
+        runtime.gc()
+        time.sleep(1)
     runtime.gc()
     ours = psutil.Process()
     largest = 0
