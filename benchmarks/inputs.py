@@ -130,7 +130,7 @@ class Network:
         return links
 
     def _nodes(self) -> DataFrame:
-        ends = F.col("src") if self.bipartite else F.explode(F.array("src", "dst"))
         links = replace(self, format="parquet").read()
+        ends = F.col("src") if self.bipartite else F.explode(F.array("src", "dst"))
         stored = self.stored("nodes", lambda: links.select(ends.alias("id")).distinct())
         return self.bench.spark.read.parquet(str(stored))

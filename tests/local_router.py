@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyspark import cloudpickle
 
 from lp_spark.engine.budget import Budget
-from lp_spark.engine.transport.blocks import NOTE, Received
+from lp_spark.engine.transport.blocks import EVERY_SHARD, NOTE, Received
 from lp_spark.engine.transport.encoding import Encoder, decode
 from lp_spark.engine.transport.router import Messages, raise_reported, reporting
 
@@ -35,7 +35,7 @@ class LocalRouter:
         self.supersteps += superstep is not None
         stages = sorted([*inputs, *filter(None, [superstep])], key=lambda each: each.rows.stage)
         blocks = [block for each in stages for block in _selected(each, tiling.shards)]
-        own = [[b for b in blocks if tiling.receives(task, b)] for task in range(tiling.tasks)]
+        own = [[b for b in blocks if receives(tiling, task, b)] for task in range(tiling.tasks)]
         self.deliveries += own
         return self._kept(
             [work(Received(task, each)) if each else () for task, each in enumerate(own)]
@@ -48,7 +48,7 @@ class LocalRouter:
         return replace(messages, placed=True)
 
     def table(self, results, schema):
-        tables = [block.table() for each in results for block in _selected(each, 1)]
+        tables = [block.table() for block in _selected(results, 1)]
         return pa.concat_tables(tables) if tables else None
 
     def free(self, *stages):
@@ -78,6 +78,13 @@ class LocalRouter:
 class _Stage:
     stage: int
     blocks: list
+
+
+def receives(tiling, task, block):
+    """What `Tiling.addressed` decides in Spark, for one block."""
+    own = tiling.sources_of(task)
+    overlaps = max(own.start, block.sources.start) < min(own.stop, block.sources.stop)
+    return overlaps and (block.shard == EVERY_SHARD or block.shard in tiling.shards_of(task))
 
 
 def _selected(messages, shards):

@@ -19,12 +19,6 @@ def shard_of(keys: Keys, shards: int) -> Indices:
     return ((keys >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)).astype(np.int32)
 
 
-def by_shard(owners: Indices, shards: int) -> list[Offsets]:
-    """The places that hold each owner."""
-    order = np.argsort(owners.astype(np.uint16), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(owners, minlength=shards))[:-1])
-
-
 @dataclass(frozen=True)
 class Partition:
     """Nodes are numbered by type and then by shard. A shard also numbers its own nodes from 0."""

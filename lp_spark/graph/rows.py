@@ -38,10 +38,6 @@ class Unsorted(NamedTuple):
         columns = {name: values[:][rows] for name, values in self.columns.items()}
         return self._replace(near=self.near[:][rows], far=self.far[:][rows], columns=columns)
 
-    def part(self, first: int, end: int) -> "Unsorted":
-        columns = {name: values[first:end] for name, values in self.columns.items()}
-        return self._replace(near=self.near[first:end], far=self.far[first:end], columns=columns)
-
 
 @dataclass(frozen=True)
 class Rows:
@@ -166,8 +162,7 @@ def _compress_codes(
 
 
 def _other_rows(pairs: Adjacency, src: Indices, dst: Indices) -> Flags:
-    keep = np.empty(len(pairs.indices), np.bool_)
-    keep[:] = True
+    keep = np.ones(len(pairs.indices), np.bool_)
     _clear_runs(pairs, src, pairs.positions(src, dst), keep)
     return keep
 

@@ -58,6 +58,10 @@ class GraphStatistics:
         """At most how many their matrix has."""
         return sum(self.steps[step].links for step in links.steps)
 
+    def linked(self, links: LinkSet) -> int:
+        """At about how many nodes any of them starts."""
+        return sum(self.steps[step].linked for step in links.steps)
+
     def counts(self) -> dict[str, Any]:
         """What a run record shows."""
         relations = {

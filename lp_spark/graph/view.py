@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -59,17 +59,11 @@ class GraphView:
 
     def adjacency(self, relation: str | None = None, reverse: bool = False) -> Adjacency:
         """The weighted links from `src` to `dst`, or their transpose."""
-        step = self._step(relation, reverse)
-        return self.remember(step, lambda: self._weigh(step))
+        return self.matrix(self.schema.links(relation, reverse))
 
     def undirected(self, relation: str | None = None) -> Adjacency:
         """The links with direction ignored."""
-        described = self.schema.relation(relation)
-        forward = self.adjacency(relation)
-        if described.symmetric:
-            return forward
-        key = ("undirected", described.name)
-        return self.remember(key, lambda: forward.union(self.adjacency(relation, reverse=True)))
+        return self.matrix(self.schema.undirected(relation))
 
     def walkable(self, relation: str | None = None, reverse: bool = False) -> Adjacency:
         """The links that a walker may take: by direction, and both ways between two types."""
@@ -82,7 +76,8 @@ class GraphView:
         if len(links.steps) == 1:
             matrix = self.remember(step, lambda: self._weigh(step))
         else:
-            matrix = self.undirected(step.relation)
+            each_way = (self.matrix(LinkSet((each,))) for each in links.steps)
+            matrix = self.remember(links.steps, lambda: reduce(Adjacency.union, each_way))
         return matrix if links.weighted else matrix.unweighted()
 
     def degrees(self, links: LinkSet) -> Offsets:
@@ -209,8 +204,7 @@ class GraphView:
         return {}
 
     def _step(self, relation: str | None, reverse: bool) -> Step:
-        described = self.schema.relation(relation)
-        return Step(described.name, reverse and not described.symmetric)
+        return self.schema.links(relation, reverse).steps[0]
 
     def _weigh(self, step: Step) -> Adjacency:
         half_life = self.schema.relation(step.relation).half_life

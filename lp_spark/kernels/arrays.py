@@ -1,5 +1,6 @@
 """Small array helpers that numpy lacks, or does slowly."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,31 @@ def offsets(counts: NDArray[Any]) -> NDArray[np.int64]:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts
+
+
+def places_of(groups: NDArray[Any], count: int) -> list[NDArray[np.int64]]:
+    """For each of at most 65,536 groups, the places that hold its number."""
+    order = np.argsort(groups.astype(np.uint16), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(groups, minlength=count))[:-1])
+
+
+def span_of(ascending: NDArray[Any]) -> range:
+    return range(int(ascending[0]), int(ascending[-1]) + 1) if len(ascending) else range(0)
+
+
+def runs(sizes: NDArray[Any], most: int) -> Iterator[slice]:
+    """Runs whose sizes add up to at most `most`. One that is larger stands alone."""
+    ends, first = np.cumsum(sizes), 0
+    while first < len(ends):
+        end = max(int(np.searchsorted(ends, ends[first] - sizes[first] + most, "right")), first + 1)
+        yield slice(first, end)
+        first = end
+
+
+def ranks_in_rows(indptr: NDArray[Any]) -> NDArray[np.int32]:
+    """Each entry's place in its row, from 1."""
+    starts = np.repeat(indptr[:-1], np.diff(indptr))
+    return (np.arange(1, len(starts) + 1) - starts).astype(np.int32)
 
 
 def lowest_in_groups(

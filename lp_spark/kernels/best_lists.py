@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import offsets, ranks_in_rows
 from lp_spark.kernels.compiled import Floats, Indices, Offsets, kernel
 from lp_spark.kernels.sparse_rows import SparseRows, common_places
 from lp_spark.kernels.top_k import even_ties, is_worse, rounded
@@ -45,6 +46,17 @@ def merged_lists(left: SparseRows, right: SparseRows, k: int) -> SparseRows:
     rows, indptr, picks = _merge(left.rows, left.matrix, right.rows, right.matrix, k)
     columns = {n: joined(each, right.columns[n]).take(picks) for n, each in left.columns.items()}
     return SparseRows(rows, indptr, columns)
+
+
+def topping_up(lists: SparseRows, spare: SparseRows, k: int) -> tuple[Offsets, Indices]:
+    """The entries of `spare` that bring each of the lists to k nodes, and their ranks there."""
+    counts = np.zeros(len(spare.rows), np.int64)
+    lists.add_counts(spare.rows, counts)
+    listed = np.repeat(counts.astype(np.int32), spare.counts)
+    is_new = listed < k
+    is_new[is_new] = ~np.isin(spare.pair_codes[is_new], lists.pair_codes)
+    ranks = ranks_in_rows(offsets(is_new)[spare.indptr]) + listed[is_new]
+    return np.flatnonzero(is_new)[ranks <= k], ranks[ranks <= k]
 
 
 def joined(*columns: Any) -> Any:

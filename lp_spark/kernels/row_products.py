@@ -22,18 +22,6 @@ def in_pieces(
         done += count
 
 
-def product(
-    first: Leg, last: Leg, frontier: Frontier, width: int, entries: int
-) -> Iterator[ScoreRows]:
-    """The rows of first × last, each in order, about so many `entries` at a time."""
-    return in_pieces(
-        first.links.size,
-        width,
-        entries,
-        lambda out: fill_product((first,), last, frontier, width, out),
-    )
-
-
 @kernel
 def renumbered(rows: Adjacency, columns: Indices) -> Adjacency:
     """With these columns in place of its own, and without the entries whose new one is −1."""

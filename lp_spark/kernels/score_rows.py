@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import offsets
+from lp_spark.kernels.arrays import offsets, ranks_in_rows
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, in_place, kernel
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.top_k import keep_best
@@ -52,8 +52,7 @@ class ScoreRows(NamedTuple):
 
     @property
     def rank(self) -> Indices:
-        starts = np.repeat(self.indptr[:-1], np.diff(self.indptr))
-        return (np.arange(1, len(starts) + 1) - starts).astype(np.int32)
+        return ranks_in_rows(self.indptr)
 
     def trimmed(self) -> "ScoreRows":
         return self._replace(dst=self.dst[: self.indptr[-1]], score=self.score[: self.indptr[-1]])

@@ -91,6 +91,11 @@ class SparseRows(NamedTuple):
         return np.repeat(self.rows, self.counts)
 
     @property
+    def pair_codes(self) -> Offsets:
+        """One number for each entry's row and column."""
+        return self.entry_rows.astype(np.int64) << 32 | self.indices
+
+    @property
     def indices(self) -> Indices:
         return self.columns["indices"]
 

@@ -53,7 +53,7 @@ class Katz(WalkMeasure):
             directed,
             view.linked(view.schema.walkable()),
             lambda *asked: view.remember(("radius", *asked), lambda: find(*asked)),
-            lambda: float(links.values.max(initial=1.0)),
+            lambda: float(links.values.max(initial=0)),
         )
         scale = np.full(view.size, beta)
         fitted = fit_walk(view, self.column, scale, self.tolerance, KATZ_ACCURACY, np.ones_like)
@@ -74,8 +74,8 @@ class Katz(WalkMeasure):
         precision = 1e-10 if nodes <= PRECISE_NODES else 1e-4 if self.beta else 2e-3
         is_singular = directed and not self.beta and self.bound == "singular_value"
         radius = find_radius(is_singular, precision)
-        # Without cycles any β converges, and the weights set the scale.
-        beta = self.beta or 0.5 / (radius or heaviest())
+        # Without cycles any β converges, and heavy weights set the scale.
+        beta = self.beta or 0.5 / (radius or max(heaviest(), 1.0))
         if beta * radius > MOST_GROWTH:
             raise InputError(
                 f"katz diverges on this graph unless beta is below 1 / λmax = {1 / radius:.4g}, "

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from lp_spark.graph.schema import LinkSet, Path, Schema, Step, spell
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Floats
-from lp_spark.kernels.row_products import product
+from lp_spark.kernels.row_products import fill_product, in_pieces
 from lp_spark.kernels.step import Divide, Divisor, Frontier, Leg, return_counts
 from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.scorers.chain import Chain
@@ -143,5 +144,6 @@ def _plan(measure: PathMeasure, view: GraphView) -> _Plan:
 def _product(view: GraphView, left: PathLeg, right: PathLeg) -> Adjacency:
     first, last = Leg(view.matrix(left.links)), right.on(view)
     most = MOST_GROWTH * (len(first.links.indices) + len(last.links.indices))
-    (rows,) = product(first, last, Frontier.allocate(view.size), view.size, most)
+    fill = partial(fill_product, (first,), last, Frontier.allocate(view.size), view.size)
+    (rows,) = in_pieces(view.size, view.size, most, fill)
     return Adjacency(rows.indptr, rows.dst, rows.score)

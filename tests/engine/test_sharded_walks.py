@@ -84,6 +84,16 @@ def test_a_graph_without_cycles_has_no_radius():
     assert find_radius(Stages(engine), False, 1e-10) == 0
 
 
+@pytest.mark.parametrize(("weight", "beta"), [(0.25, 0.5), (4.0, 0.125)])
+def test_without_cycles_the_default_beta_follows_only_heavy_weights(weight, beta):
+    path = {"edges": [(0, 1), (1, 2)], "weight": np.full(2, weight), "directed": True}
+    one, several = (engine_of({"link": path}, shards=count) for count in (1, 2))
+    measure, pair = lp.Katz(bound="eigenvalue"), pa.table({"src": [0], "dst": [2]})
+    (sharded,) = networks.scored_sharded(several, [measure], pair)
+    whole = networks.scored_whole(one, measure, pair)
+    assert [*sharded, *whole] == pytest.approx([(beta * weight) ** 2] * 2)
+
+
 def test_thinning_keeps_the_expected_mass_of_each_entry():
     draws, rows = np.random.default_rng(0), 4_000
     mass, degrees = draws.exponential(1, 500), draws.integers(1, 30, 500).astype(float)

@@ -16,6 +16,7 @@ from lp_spark.engine.transport.encoding import Encoder, decode
 from lp_spark.engine.transport.router import Router
 from lp_spark.engine.transport.tiling import Tiling
 from lp_spark.synthetic import friendships
+from tests.local_router import receives
 
 COLUMNS = {
     "large": np.arange(500_000),
@@ -77,7 +78,7 @@ def test_each_task_gets_its_blocks_and_placed_ones_stay(spark, monkeypatch):
     sent = router.read("test", [(spark.range(0, 1, 1, 1), lambda _: blocks)])
     tiling, resting = Tiling(5, 2, 3, range(2, 11)), Tiling(5, 5)
     assert router.run("test", seen, tiling, [sent]).values("seen") == [
-        [task, sorted(each["n"].tolist() for each in blocks if tiling.receives(task, each))]
+        [task, sorted(each["n"].tolist() for each in blocks if receives(tiling, task, each))]
         for task in range(6)
     ]
     placed = router.place("test", sent, resting)

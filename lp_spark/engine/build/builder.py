@@ -14,11 +14,17 @@ from lp_spark.engine.transport.blocks import EVERY_SHARD, Block, Received, to_dr
 from lp_spark.graph.chunks import both_directions, distinct_in_order, gather, origin_keys
 from lp_spark.graph.coding import TEXT, as_ids, as_kind
 from lp_spark.graph.nodes import Nodes
-from lp_spark.graph.partition import Partition, by_shard
+from lp_spark.graph.partition import Partition
 from lp_spark.graph.rows import Unsorted
 from lp_spark.graph.schema import Schema, Step
+from lp_spark.kernels.arrays import places_of
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.hashing import pair_keys
+
+
+def node_kinds(schema: Schema) -> list[str]:
+    """Of the blocks that hold a shard's ids and node tables."""
+    return [f"{kind}:{each}" for each in schema.types for kind in ("nodes", "table:nodes")]
 
 
 @dataclass(frozen=True)
@@ -33,15 +39,14 @@ class Builder:
     def in_one_task(self, received: Received, threads: int = 1) -> Iterator[Block]:
         """All the steps at once, for one shard whose rows fit in memory."""
         tables = {each: self._listed(received, each) for each in self.listed}
+        ends = [list(self._ids(name, ids)) for name, ids, _ in self._chunks(received)]
 
         def nodes_of(node_type: str) -> pa.Array:
-            ends = (end for chunk in self._chunks(received) for end in self._ids(*chunk[:2]))
-            lists = (ids for kind, ids in ends if kind == node_type)
+            lists = (ids for own in ends for kind, ids in own if kind == node_type)
             return self._distinct(node_type, tables.get(node_type), lists)
 
-        def numbered(chunk: tuple[str, Block, Block]) -> tuple[list[Unsorted], Block]:
-            found = [nodes.find(*end) for end in self._ids(*chunk[:2])]
-            return self._rows(chunk[0], chunk[2], *found)
+        def numbered(chunk: tuple[str, Block, Block], own: list) -> tuple[list[Unsorted], Block]:
+            return self._rows(chunk[0], chunk[2], *(nodes.find(*end) for end in own))
 
         def sort(step: Step) -> list[Block]:
             own = [piece for rows, _ in chunks for piece in rows if piece.step == step]
@@ -52,7 +57,8 @@ class Builder:
             nodes = Nodes(ids)
             for node_type, own in ids.items():
                 yield from self._node_blocks(node_type, own, tables.get(node_type, []), 0)
-            chunks = list(pool.map(numbered, self._chunks(received)))
+            chunks = list(pool.map(numbered, self._chunks(received), ends))
+            ends.clear()
             yield from (dropped for _, dropped in chunks)
             for blocks in pool.map(sort, self.schema.steps):
                 yield from blocks
@@ -97,22 +103,18 @@ class Builder:
             yield dropped
             for piece in rows:
                 far_type = partition.types.index(self.schema.ends(piece.step)[1])
-                for shard, places in enumerate(by_shard(partition.owners(piece.far), self.shards)):
+                for shard, places in enumerate(places_of(partition.owners(piece.far), self.shards)):
                     if len(places):
                         own = piece.take(places)
                         np.subtract(own.far, partition.shifts(shard)[far_type], out=own.far)
                         yield sorting.to_sort(own, shard)
 
     def sort_shard(self, partition: Partition, received: Received) -> Iterator[Block]:
-        shard = self._address(received.task)
-        yield from (replace(each, shard=shard) for each in received if each.kind in self.node_kinds)
+        shard, kinds = self._address(received.task), node_kinds(self.schema)
+        yield from (replace(each, shard=shard) for each in received if each.kind in kinds)
         for step in self.schema.steps:
             pieces, size = sorting.unsorted(received, step), partition.size(received.task)
             yield from sorting.sorted_blocks(step, pieces, size, shard, self.budget)
-
-    @property
-    def node_kinds(self) -> list[str]:
-        return [f"{kind}:{each}" for each in self.schema.types for kind in ("nodes", "table:nodes")]
 
     def _address(self, shard: int) -> int:
         """Any number of tasks may work on a graph that has one shard."""

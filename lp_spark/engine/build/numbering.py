@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.graph.coding import as_ids
-from lp_spark.graph.partition import by_shard, shard_of
+from lp_spark.graph.partition import shard_of
+from lp_spark.kernels.arrays import places_of
 from lp_spark.kernels.compiled import Indices, Offsets
 from lp_spark.kernels.hashing import id_keys
 
@@ -17,7 +18,7 @@ REPLY = "numbers"
 
 def owned(ids: pa.Array, node_type: str, shards: int) -> list[Offsets]:
     """For each shard, the places of the ids that it owns."""
-    return by_shard(shard_of(id_keys(ids, node_type), shards), shards)
+    return places_of(shard_of(id_keys(ids, node_type), shards), shards)
 
 
 def questions(ids: pa.Array, node_type: str, shards: int) -> Iterator[Block]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.engine import planner
-from lp_spark.engine.build.builder import Builder
+from lp_spark.engine.build.builder import Builder, node_kinds
 from lp_spark.engine.build.ingest import chunk_reader
 from lp_spark.engine.build.numbering import REPLY
 from lp_spark.engine.transport.router import Messages, Router
@@ -102,7 +102,7 @@ def _build_in_steps(
     )
     router.free(chunks)
     sort = partial(builder.sort_shard, partition)
-    blocks = router.run(_BUILD, sort, by_shard, [nodes.only(*builder.node_kinds), rows])
+    blocks = router.run(_BUILD, sort, by_shard, [nodes.only(*node_kinds(schema)), rows])
     router.free(rows, nodes)
     notes = Messages(None, [*nodes.notes, *rows.notes, *blocks.notes])
     return router.place(_BUILD, blocks, by_shard) if builder.shards > 1 else blocks, notes

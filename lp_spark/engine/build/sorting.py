@@ -1,7 +1,6 @@
 """The last step of building: a shard sorts its rows, as many at a time as fit its memory."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from lp_spark.graph.partition import EVERY_NODE
 from lp_spark.graph.rows import Unsorted, sort_rows
 from lp_spark.graph.schema import Step
 from lp_spark.graph.statistics import StepStatistics
+from lp_spark.kernels.arrays import places_of
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
 
@@ -81,12 +81,9 @@ def _windows(pieces: Sequence[Unsorted], budget: Budget) -> Iterator[Sequence[Un
     file, by_window = ColumnFile(), [list[Unsorted]() for _ in cuts[1:]]
     for piece in pieces:
         window_of = np.searchsorted(cuts, piece.near[:], "right") - 1
-        order = np.argsort(window_of.astype(np.uint16), kind="stable")
-        bounds = np.searchsorted(window_of[order], np.arange(len(cuts)))
-        ordered = piece.take(order)
-        for window, (first, end) in zip(by_window, pairwise(bounds), strict=True):
-            if first < end:
-                window.append(_spooled(ordered.part(first, end), file))
+        for window, places in zip(by_window, places_of(window_of, len(by_window)), strict=True):
+            if len(places):
+                window.append(_spooled(piece.take(places), file))
     for window in filter(None, by_window):
         needed = sum(len(piece.near) for piece in window) * each / _SORTING_SHARE
         budget.require(needed / 1.2, "Sorting one node's repeated rows", "merge them first")

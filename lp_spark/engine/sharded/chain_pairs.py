@@ -7,18 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lp_spark.engine.sharded.chains import Reach, ShardedChain, in_waves, reaching
+from lp_spark.engine.sharded.chains import Reach, ShardedChain, reaching
 from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Scored, ShardedPairs, spread_chunks
 from lp_spark.engine.sharded.scope import EXCLUDED, Scope
 from lp_spark.engine.sharded.shard import Matrix, Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
-from lp_spark.engine.sharded.stored_rows import runs, span_of
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.coding import TEXT
 from lp_spark.graph.schema import LinkSet
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import distinct, lowest_in_groups
+from lp_spark.kernels.arrays import distinct, lowest_in_groups, runs, span_of
 from lp_spark.kernels.best_lists import joined
 from lp_spark.kernels.compiled import Flags, Floats, Indices
 from lp_spark.kernels.lookup import Lookup
@@ -77,7 +76,7 @@ def send_end_values(
                 own = shard.local(nodes)
                 yield chunk.take(own >= 0).values(f"{kind}, end {end}", both[end][own[own >= 0]])
 
-    return job.at_shards("score", send, pairs.spread().only(SPREAD), *inputs, links=True)
+    return job.at_shards("score", send, pairs.spread.only(SPREAD), *inputs, links=True)
 
 
 def end_values(shard: Shard, chunk: Chunk, kind: str) -> list[Floats]:
@@ -97,7 +96,7 @@ def send_reasons(
             _REASONS, SparseRows.of_entries(terms.pairs.numbers[own], **columns), terms.pairs.owner
         )
 
-    return _meet(job, ShardedChain.of(job, measure), pairs, send, *masks)
+    return _meet(job, ShardedChain.of(job, measure, divides=False), pairs, send, *masks)
 
 
 def reasons(shard: Shard, chunk: Chunk) -> pa.Array:
@@ -141,22 +140,12 @@ def _meet(
                 near = rows.with_columns(weights=rows.weights * scales.take(rows.indices))
                 yield from (send(shard, terms) for terms in _terms(shard, near, inward))
 
-    found, spread = list[Messages](), pairs.spread()
-    for wave in in_waves(job, scope_of(job, spread), chain.frontier_bytes):
-        with job.freeing() as results:
-            reach, frontier = reaching(job, chain.legs[:-1], wave)
-            results.append(
-                job.run(
-                    "score",
-                    partial(meet, reach),
-                    job.in_place(wave.span),
-                    spread,
-                    *frontier,
-                    *inputs,
-                )
-            )
-        found += results
-    return found
+    def in_wave(wave: Scope) -> list[Messages]:
+        reach, frontier = reaching(job, chain.legs[:-1], wave)
+        work, tiling = partial(meet, reach), job.in_place(wave.span)
+        return [job.run("score", work, tiling, pairs.spread, *frontier, *inputs)]
+
+    return scope_of(job, pairs.spread).in_waves(job, chain.frontier_bytes, in_wave)
 
 
 def _terms(shard: Shard, near: SparseRows, inward: LinkSet) -> Iterator[Terms]:

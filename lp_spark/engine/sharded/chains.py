@@ -85,8 +85,9 @@ class ShardedChain(NamedTuple):
     returns: list[Messages]
 
     @staticmethod
-    def of(job: Stages, measure: PathMeasure) -> "ShardedChain":
-        legs, divide, returns = measure.legs(job.schema), measure.divides(job.schema), []
+    def of(job: Stages, measure: PathMeasure, divides: bool = True) -> "ShardedChain":
+        legs, returns = measure.legs(job.schema), []
+        divide = measure.divides(job.schema) if divides else Divide.NOTHING
         growth = growth_along(job, legs)
         if divide == Divide.SUM:
             half = _shortened(job, measure, legs[: len(legs) // 2])
@@ -100,7 +101,7 @@ class ShardedChain(NamedTuple):
 
 
 def best(job: Stages, measure: PathMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
-    chain, found = ShardedChain.of(job, measure), list[Messages]()
+    chain = ShardedChain.of(job, measure)
     scoring, sizes = chain.scoring, []
     if scoring.divide != Divide.NOTHING:
 
@@ -111,28 +112,23 @@ def best(job: Stages, measure: PathMeasure, scope: Scope, wanted: Wanted) -> lis
             job.at_shards(_EXPAND, send_sizes, scope.sources, *chain.returns, links=True),
             *chain.returns,
         ]
-    for wave in in_waves(job, scope, chain.frontier_bytes):
-        with job.freeing() as results:
-            frontier = expand(job, chain.legs, wave)
-            work = wave.size * chain.growth[-1]
-            results.append(finish(job, scoring, wave, wanted, [frontier, *sizes], work))
-        found += results
-    return found
 
+    def rank(wave: Scope) -> list[Messages]:
+        inputs = [expand(job, chain.legs, wave), *sizes]
+        return [finish(job, scoring, wave, wanted, inputs, wave.size * chain.growth[-1])]
 
-def in_waves(job: Stages, scope: Scope, bytes_per_source: float) -> list[Scope]:
-    waves = job.waves(scope.span, scope.size * bytes_per_source)
-    return [scope._replace(span=each, size=-(-scope.size // len(waves))) for each in waves]
+    return scope.in_waves(job, chain.frontier_bytes, rank)
 
 
 def own_sources(shard: Shard) -> Indices:
-    """Those of the listed sources that are this shard's nodes."""
-    spans = (shard.partition.span(each, shard.number) for each in shard.schema.types)
+    """Those of the listed sources whose ids hash to this shard."""
+    spans = (shard.partition.span(each, shard.number) for each in shard.partition.types)
     rows = [part for span in spans for part in listed_rows(shard.blocks(SOURCES), span, shard.size)]
     return np.concatenate([np.empty(0, np.int32), *rows])
 
 
 def source_values(shard: Shard, values: Floats) -> Iterator[Block]:
+    """A source that is not in the graph gets the last value, which is that of an unknown end."""
     sources = own_sources(shard)
     yield Block.of_rows(SIZES, SparseRows.of_nodes(sources, weights=values[shard.local(sources)]))
 
@@ -244,13 +240,12 @@ def _returns(job: Stages, half: list[PathLeg], turn: PathLeg, entries: float) ->
         rows = SparseRows.of_nodes(shard.numbers[sums > 0], weights=sums[sums > 0])
         yield Block.of_rows(_RETURNS, rows, shard.number, EVERY_NODE)
 
-    scope, found = every_node(job, job.schema.target.src_type), list[Messages]()
-    for wave in in_waves(job, scope, BYTES_PER_ENTRY * entries):
-        with job.freeing() as results:
-            reach, inputs = reaching(job, half, wave)
-            sent = job.run(
-                _EXPAND, partial(terms, reach), job.in_place(wave.span), scope.sources, *inputs
-            )
-            results.append(job.at_shards(_EXPAND, add_up, sent))
-        found += results
-    return found
+    def count(wave: Scope) -> list[Messages]:
+        reach, inputs = reaching(job, half, wave)
+        sent = job.run(
+            _EXPAND, partial(terms, reach), job.in_place(wave.span), wave.sources, *inputs
+        )
+        return [job.at_shards(_EXPAND, add_up, sent)]
+
+    scope = every_node(job, job.schema.target.src_type)
+    return scope.in_waves(job, BYTES_PER_ENTRY * entries, count)

@@ -42,7 +42,7 @@ def components(engine: Engine, schema: str) -> DataFrame:
             _STAGE, partial(_number, _first_numbers(counted.values("sizes"))), members
         )
         rows = job.at_shards(_STAGE, _write, state.only(_LABELS), named, lasting=True)
-    return job.router.table([rows], schema)
+    return job.router.table(rows, schema)
 
 
 def _round(tile: Tile) -> Iterator[Block]:

@@ -7,22 +7,16 @@ from functools import partial
 import numpy as np
 
 from lp_spark.engine.sharded import products
-from lp_spark.engine.sharded.chains import (
-    BYTES_PER_ENTRY,
-    expand,
-    growth_along,
-    in_waves,
-    own_sources,
-)
+from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, expand, growth_along, own_sources
 from lp_spark.engine.sharded.finish import Fill, Wanted, finish, lists_at
 from lp_spark.engine.sharded.products import Operands
 from lp_spark.engine.sharded.scope import VISITED, Masks, Scope
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
-from lp_spark.engine.sharded.stored_rows import runs
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.schema import LinkSet
+from lp_spark.kernels.arrays import runs
 from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.search import found_in, lowest_reached
@@ -48,16 +42,13 @@ class _Level:
 
 
 def best(job: Stages, measure: Measure, scope: Scope, wanted: Wanted) -> list[Messages]:
-    legs, found = [PathLeg(job.schema.walkable().unweighted())] * 3, list[Messages]()
+    legs = [PathLeg(job.schema.walkable().unweighted())] * 3
     growth = growth_along(job, legs)
     # Between two types, the nearest new target is three links away.
-    for wave in in_waves(
-        job, scope, 2 * BYTES_PER_ENTRY * growth[int(job.schema.target.bipartite)]
-    ):
-        with job.freeing() as results:
-            results += _search(job, legs, wave, wanted, work=wave.size * growth[0] * wanted.k)
-        found += results
-    return found
+    size = 2 * BYTES_PER_ENTRY * growth[int(job.schema.target.bipartite)]
+    return scope.in_waves(
+        job, size, lambda wave: _search(job, legs, wave, wanted, wave.size * growth[0] * wanted.k)
+    )
 
 
 def _search(

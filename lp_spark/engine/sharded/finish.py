@@ -10,11 +10,12 @@ from lp_spark.engine.sharded.products import Operands, operands, tile_batches
 from lp_spark.engine.sharded.scope import Masks, Scope
 from lp_spark.engine.sharded.shard import Shard, ShardLayout
 from lp_spark.engine.sharded.stages import Stages, Tile
-from lp_spark.engine.sharded.stored_rows import StoredRows, runs, span_of
+from lp_spark.engine.sharded.stored_rows import StoredRows
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.engine.transport.store import ColumnFile
 from lp_spark.graph.schema import LinkSet
+from lp_spark.kernels.arrays import runs, span_of
 from lp_spark.kernels.best_lists import BestPairs, floors_of, joined, merged_lists
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.masks import Mask

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from lp_spark.engine.sharded.chain_pairs import end_values, send_end_values
 from lp_spark.engine.sharded.chains import source_values
 from lp_spark.engine.sharded.finish import Fill, Wanted, finish
@@ -19,7 +17,7 @@ from lp_spark.graph.schema import LinkSet
 from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.ordered import Queue, combined
-from lp_spark.measures.baseline import NodeMeasure, Popular
+from lp_spark.measures.baseline import NodeMeasure
 from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE
 
 
@@ -35,9 +33,8 @@ class _Scoring:
         queue = shard.remember(
             Queue, lambda: Queue.of(measure.end_values(shard)[1], masks.allowed, masks.groups)
         )
-        of_src = np.ones(len(sizes)) if type(measure) is Popular else sizes
         return lambda floors, out: queue.fill(
-            of_src[out.sources - first], measure.wraps, k, floors, mask, out
+            sizes[out.sources - first], measure.wraps, k, floors, mask, out
         )
 
 
@@ -45,12 +42,7 @@ def best(job: Stages, measure: NodeMeasure, scope: Scope, wanted: Wanted) -> lis
     def send(shard: Shard) -> Iterator[Block]:
         return source_values(shard, measure.end_values(shard)[0])
 
-    # Popularity is the same for any source, even one that is not in the graph.
-    sizes = (
-        []
-        if type(measure) is Popular
-        else [job.at_shards("expand", send, scope.sources, links=True)]
-    )
+    sizes = [job.at_shards("expand", send, scope.sources, links=True)]
     work = STEPS_PER_SOURCE * scope.size * job.partition.shards
     return [finish(job, _Scoring(measure), scope, wanted, sizes, work)]
 

@@ -15,11 +15,11 @@ from lp_spark.engine.sharded.chains import growth_along
 from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Numbering, Scored, ShardedPairs
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
-from lp_spark.engine.sharded.stored_rows import runs
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.facts import NodeFacts
 from lp_spark.graph.schema import LinkSet
+from lp_spark.kernels.arrays import runs
 from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.search import found_in
 from lp_spark.kernels.sparse_rows import SparseRows
@@ -59,25 +59,22 @@ def scored(job: Stages, measure: Measure, pairs: ShardedPairs, kind: str) -> Sco
 
 def search(job: Stages, how: Search, spread: Messages) -> list[Messages]:
     """For the pairs that were spread by number. A pair without a path gets no value."""
-    growth, found = growth_along(job, [PathLeg(job.schema.walkable())] * 2), list[Messages]()
-    count = spread.total("spread")
-    for wave in (
-        job.waves(how.numbering.span(), count * 3 * growth[-1] * _BYTES_PER_VISIT) if count else ()
-    ):
+    growth, count = growth_along(job, [PathLeg(job.schema.walkable())] * 2), spread.total("spread")
+
+    def in_wave(wave: range) -> list[Messages]:
         tiling, hops = job.in_place(wave), 0
-        with job.freeing() as results:
-            state = [job.run(_SEARCH, partial(_start, how), tiling, spread)]
-            while True:
-                chosen = job.run(_SEARCH, partial(_choose, how, hops), tiling, *state)
-                job.free(*state)
-                if not chosen.total("searching"):
-                    break
-                frontiers, held = chosen.only(*_FRONTIERS), chosen.only(_VISITED, SOURCES)
-                stepped = job.run(_SEARCH, partial(_step, how), tiling, held, superstep=frontiers)
-                state, hops = [chosen.only(_VISITED, SOURCES, how.kind, *_COSTS), stepped], hops + 1
-            results.append(chosen.only(how.kind))
-        found += results
-    return found
+        state = [job.run(_SEARCH, partial(_start, how), tiling, spread)]
+        while True:
+            chosen = job.run(_SEARCH, partial(_choose, how, hops), tiling, *state)
+            job.free(*state)
+            if not chosen.total("searching"):
+                return [chosen.only(how.kind)]
+            frontiers, held = chosen.only(*_FRONTIERS), chosen.only(_VISITED, SOURCES)
+            stepped = job.run(_SEARCH, partial(_step, how), tiling, held, superstep=frontiers)
+            state, hops = [chosen.only(_VISITED, SOURCES, how.kind, *_COSTS), stepped], hops + 1
+
+    size = count * 3 * growth[-1] * _BYTES_PER_VISIT
+    return job.in_waves(how.numbering.span(), size, in_wave) if count else []
 
 
 def _start(how: Search, tile: Tile) -> Iterator[Block]:
@@ -158,9 +155,7 @@ def _step(how: Search, tile: Tile) -> Iterator[Block]:
                     weights=np.maximum(mass, TINY) if how.scale else np.ones(rows.size)
                 )
                 seen, earlier = np.zeros(rows.size), visited.take(rows.rows)
-                if (
-                    earlier.size
-                ):  # the other side's mass counts as positive, and its own as negative
+                if earlier.size:  # the other side's mass counts as positive, its own as negative
                     signs = np.where(earlier.columns["sides"] == side, -1, 1)
                     seen = found_in(
                         rows.matrix,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +13,14 @@ from lp_spark.engine import planner
 from lp_spark.engine.build import numbering
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages
-from lp_spark.engine.sharded.stored_rows import numbers_in, span_of
+from lp_spark.engine.sharded.stored_rows import numbers_in
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.encoding import Batches, in_tables
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.coding import as_ids
 from lp_spark.graph.nodes import Nodes
 from lp_spark.graph.partition import EVERY_NODE, UNKNOWN
-from lp_spark.kernels.arrays import offsets, stable_order
+from lp_spark.kernels.arrays import offsets, span_of, stable_order
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
 from lp_spark.kernels.sparse_rows import SparseRows
 
@@ -92,13 +92,12 @@ class ShardedPairs:
             "Score them in parts.",
         )
         self.numbering, self.count = Numbering(offsets(counts)), int(counts.sum())
-        self.blocks, self._spread = self.sent.only(PAIRS), list[Messages]()
+        self.blocks = self.sent.only(PAIRS)
 
+    @cached_property
     def spread(self) -> Messages:
         """All of them at every shard, with the list of their sources."""
-        if not self._spread:
-            self._spread.append(self.spread_some(None))
-        return self._spread[0]
+        return self.spread_some(None)
 
     def spread_some(
         self, choice: Choice | None, *inputs: Messages, by_number: bool = False

@@ -8,11 +8,12 @@ import numpy as np
 
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Tile
-from lp_spark.engine.sharded.stored_rows import StoredRows, runs, span_of
+from lp_spark.engine.sharded.stored_rows import StoredRows
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.store import ColumnFile
 from lp_spark.graph.schema import LinkSet
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import runs, span_of
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.row_products import add_row, fill_product, in_pieces, renumbered
 from lp_spark.kernels.score_rows import ScoreRows

@@ -20,13 +20,13 @@ from lp_spark.engine.sharded.pairs import Numbering, ShardedPairs, pair_blocks, 
 from lp_spark.engine.sharded.scope import Scope, read_scope
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages
-from lp_spark.engine.sharded.stored_rows import runs
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.coding import as_ids
 from lp_spark.graph.partition import EVERY_NODE
-from lp_spark.kernels.best_lists import even_each
-from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.arrays import ranks_in_rows, runs
+from lp_spark.kernels.best_lists import even_each, topping_up
+from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import Popular
@@ -65,7 +65,7 @@ def rank(
             job.free(*lists)
             explainer = measure if isinstance(measure, PathMeasure) else ranking.explainer
             rows = _explained(job, explainer, rows, scope)  # type: ignore[arg-type]
-    return job.router.table([rows], schema), found
+    return job.router.table(rows, schema), found
 
 
 def describe(engine: Engine, measure: Measure, ranking: Ranking, limit: Limit) -> list[str]:
@@ -106,7 +106,7 @@ def _finer_lists(
     """For a few of the sources. Nodes are numbered by hash, so the first are a random sample."""
 
     def sample(shard: Shard) -> Iterator[Block]:
-        for part in shard.stored(BEST).within(EVERY_NODE, "no column"):
+        for part in shard.stored(BEST).within(EVERY_NODE, columns=()):
             yield to_driver(sample=part.rows[:CHECKED_SOURCES])
 
     sources = sorted(set().union(*job.at_shards(_MERGE, sample, *lists).values("sample")))[
@@ -142,21 +142,18 @@ class _Writer:
                 if (lists := lists_at(shard, BEST, sources[run], k)).size:
                     yield from self._found(shard, lists, ids.take(lists.entry_rows - sources[0]))
                 if (popular := lists_at(shard, _POPULAR, sources[run], k)).size:
-                    src, dst, ranks = _topping_up(lists, popular, k)
-                    scores = np.full(len(src), self.absent)
-                    yield _table(
-                        _FILLED,
-                        shard,
-                        self.ranking.rows(
-                            ids.take(src - sources[0]), dst, scores, ranks, filled=True
-                        ),
-                    )
+                    added, ranks = topping_up(lists, popular, k)
+                    src = ids.take(popular.entry_rows[added] - sources[0])
+                    dst = as_ids(popular.columns["ids"].take(added))
+                    scores = np.full(len(added), self.absent)
+                    rows = self.ranking.rows(src, dst, scores, ranks, filled=True)
+                    yield _table(_FILLED, shard, rows)
 
     def _found(self, shard: Shard, lists: SparseRows, src: pa.Array) -> Iterator[Block]:
         ranks, scores, checks = lists.columns.get("ranks"), lists.weights, None
         if ranks is None:
             even_each(lists.indptr, scores)
-            ranks = _ranks(lists)
+            ranks = ranks_in_rows(lists.indptr)
         if (check := self.ranking.check) and (
             finer := lists_at(shard, _FINER, lists.rows, len(EVERY_NODE))
         ).size:
@@ -175,27 +172,6 @@ def _table(kind: str, shard: Shard, rows: pa.RecordBatch) -> Block:
     return Block.of_table(kind, pa.Table.from_batches([rows]), shard.number)
 
 
-def _ranks(lists: SparseRows) -> Indices:
-    return np.arange(1, lists.size + 1, dtype=np.int32) - np.repeat(lists.indptr[:-1], lists.counts)
-
-
-def _codes(lists: SparseRows) -> np.ndarray:
-    return lists.entry_rows.astype(np.int64) << 32 | lists.indices
-
-
-def _topping_up(
-    lists: SparseRows, popular: SparseRows, k: int
-) -> tuple[Indices, pa.Array, Indices]:
-    listed = np.zeros(len(popular.rows), np.int64)
-    lists.add_counts(popular.rows, listed)
-    popular = popular.with_columns(listed=np.repeat(listed.astype(np.int32), popular.counts))
-    popular = popular.where(popular.columns["listed"] < k)
-    popular = popular.where(~np.isin(_codes(popular), _codes(lists)))
-    ranks = _ranks(popular) + popular.columns["listed"]
-    fits = np.flatnonzero(ranks <= k)
-    return popular.entry_rows[fits], as_ids(popular.columns["ids"].take(fits)), ranks[fits]
-
-
 def _true_scores(lists: SparseRows, finer: SparseRows, k: int) -> tuple[np.ndarray, Floats, Floats]:
     """The rows that were checked, their scores, and those of the last in their true lists.
 
@@ -203,11 +179,11 @@ def _true_scores(lists: SparseRows, finer: SparseRows, k: int) -> tuple[np.ndarr
     """
     rows = np.flatnonzero(np.isin(lists.entry_rows, finer.rows))
     own = np.searchsorted(finer.rows, lists.entry_rows[rows])
-    true = dict(zip(_codes(finer).tolist(), finer.weights, strict=True))
+    true = dict(zip(finer.pair_codes.tolist(), finer.weights, strict=True))
     lowest = finer.weights[finer.indptr[own + 1] - 1] * 0.999
     scores = [
         true.get(code, least)
-        for code, least in zip(_codes(lists)[rows].tolist(), lowest, strict=True)
+        for code, least in zip(lists.pair_codes[rows].tolist(), lowest, strict=True)
     ]
     return (
         rows,

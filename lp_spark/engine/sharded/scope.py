@@ -1,6 +1,6 @@
 """Whom a ranking is for and what it may suggest. Each shard holds its part of the side tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -14,15 +14,16 @@ from lp_spark.engine.results.columns import Forecast, Ranking
 from lp_spark.engine.sharded.pairs import UNKNOWN_SOURCES, Numbering, read_pairs
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages
-from lp_spark.engine.sharded.stored_rows import numbers_in, span_of
+from lp_spark.engine.sharded.stored_rows import numbers_in
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.encoding import Batches, in_tables
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.chunks import distinct_in_order
 from lp_spark.graph.coding import TEXT, as_ids
 from lp_spark.graph.nodes import Nodes
-from lp_spark.graph.partition import EVERY_NODE, UNKNOWN, by_shard
+from lp_spark.graph.partition import EVERY_NODE, UNKNOWN
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import places_of, span_of
 from lp_spark.kernels.compiled import Indices, Offsets
 from lp_spark.kernels.masks import NO_GROUP, Mask
 from lp_spark.kernels.sparse_rows import SparseRows
@@ -38,6 +39,14 @@ class Scope(NamedTuple):
     size: int
     masks: list[Messages]
     within: str | None = None
+
+    def in_waves(
+        self, job: Stages, bytes_per_source: float, work: Callable[["Scope"], list[Messages]]
+    ) -> list[Messages]:
+        def in_wave(span: range) -> list[Messages]:
+            return work(self._replace(span=span, size=-(-self.size * len(span) // len(self.span))))
+
+        return job.in_waves(self.span, self.size * bytes_per_source, in_wave)
 
     def of_unknown_sources(self, job: Stages, forecast: Forecast) -> "Scope":
         return self._replace(span=job.partition.span(UNKNOWN), size=forecast.unknown)
@@ -189,7 +198,7 @@ def _exclusions(pairs: Numbering, shard: Shard) -> Iterator[Block]:
         rows, columns = np.append(chunk.src, chunk.dst), np.append(chunk.dst, chunk.src)
         is_node = columns < partition.span(UNKNOWN).start
         rows, columns = rows[is_node], columns[is_node]
-        for owner, places in enumerate(by_shard(partition.owners(columns), partition.shards)):
+        for owner, places in enumerate(places_of(partition.owners(columns), partition.shards)):
             own = SparseRows.of_pairs(rows[places], partition.local(owner, columns[places]))
             yield Block.of_rows(EXCLUDED, own, owner, EVERY_NODE)
 

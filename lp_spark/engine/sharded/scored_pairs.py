@@ -21,7 +21,6 @@ from lp_spark.graph.partition import UNKNOWN
 from lp_spark.kernels.compiled import Flags
 from lp_spark.kernels.hashing import uniform
 from lp_spark.measures.base import Measure
-from lp_spark.measures.rwr import RWR
 from lp_spark.measures.scorers.walk import FINER
 
 
@@ -32,20 +31,17 @@ def score_pairs(
     columns: PairColumns,
     schema: StructType,
 ) -> DataFrame:
-    job, scores, finer = Stages(engine), list[Scores](), dict[int, Scores]()
+    job, scores, finer = Stages(engine), list[Scores](), dict[int, tuple[Scores, float]]()
 
     def write(shard: Shard) -> Iterator[Block]:
         for chunk, block in zip(numbering.chunks(shard), shard.blocks(TABLE), strict=True):
             scored = []
-            for at, (measure, check) in enumerate(zip(measures, columns.checks, strict=True)):
+            for at, check in enumerate(columns.checks):
                 own, checks = scores[at](shard, chunk), None
                 if check and at in finer:
                     rows = np.flatnonzero(is_checked(shard, chunk) & (own > 0))
-                    nodes = shard.layout.statistics.node_count
-                    small = measure.accuracy(nodes).small_score if isinstance(measure, RWR) else 0.0
-                    checks = check.columns(
-                        own, rows, finer[at](shard, chunk)[rows], small_score=small
-                    )
+                    closer, small = finer[at]
+                    checks = check.columns(own, rows, closer(shard, chunk)[rows], small_score=small)
                 scored.append((own, checks))
             unknown = np.maximum(chunk.src, chunk.dst) >= shard.partition.span(UNKNOWN).start
             yield Block.of_table(TABLE, columns.added_to(block.table(), unknown, scored))
@@ -60,12 +56,13 @@ def score_pairs(
             scores.append(own)
             inputs += terms
             if columns.checks[at] and isinstance(ready, LevelWalk) and ready.steps:
-                terms, finer[at] = walk_pairs.scored(
+                terms, closer = walk_pairs.scored(
                     job, walks.finer(ready, FINER), pairs, f"check {at}", is_checked
                 )
+                finer[at] = closer, ready.small_score
                 inputs += terms
         written = job.at_shards("score", write, *inputs, lasting=True)
-    return job.router.table([written], schema)
+    return job.router.table(written, schema)
 
 
 def _is_checked(share: float, shard: Shard, chunk: Chunk) -> Flags:

@@ -118,7 +118,7 @@ class Shard:
         return self.remember(("strengths", links), add_up)
 
     def linked(self, links: LinkSet) -> int:
-        return sum(self.layout.statistics.steps[step].linked for step in links.steps)
+        return self.layout.statistics.linked(links)
 
     def rows(self, links: LinkSet) -> StoredRows:
         links = self._plainest(links)
@@ -137,7 +137,7 @@ class Shard:
         links = self._plainest(links)
         if keep and (self._held is None or self._held[0] != links):
             self._held = None
-            self._held = self._whole(links)
+            self._held = self._whole(links) if self._fits(links) else None
         if self._held and self._held[0] == links:
             return Matrix(self._held[1], self._held[2].find(nodes))
         needed, stored = distinct(nodes), self.rows(links)
@@ -170,13 +170,15 @@ class Shard:
         has_weights = any(each is None or each.weighted for each in relations)
         return links if has_weights else links.unweighted()
 
-    def _whole(self, links: LinkSet) -> tuple[LinkSet, Adjacency, Lookup] | None:
-        parts = [each.rows() for each in self.rows(links).blocks]
-        count, size = sum(len(p.rows) for p in parts), sum(len(p.indices) for p in parts)
-        if count * BYTES_PER_ROW + size * (12 if links.weighted else 4) > self.layout.budget.links:
-            return None
-        if len(parts) == 1:
-            whole = parts[0].read()
+    def _fits(self, links: LinkSet) -> bool:
+        count, size = self.rows(links).shape
+        needed = count * BYTES_PER_ROW + size * (12 if links.weighted else 4)
+        return needed <= self.layout.budget.links
+
+    def _whole(self, links: LinkSet) -> tuple[LinkSet, Adjacency, Lookup]:
+        blocks, (count, size) = self.rows(links).blocks, self.rows(links).shape
+        if len(blocks) == 1:
+            whole = blocks[0].rows().read()
             return links, whole.matrix, Lookup.of(whole.rows)
         rows, indptr = np.empty(count, np.int32), np.zeros(count + 1, np.int32)
         indices, weights = (

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lp_spark.engine import planner
+from lp_spark.engine.build.builder import node_kinds
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.sharded.shard import Shard, ShardLayout
 from lp_spark.engine.sharded.stored_rows import StoredRows
@@ -33,15 +34,15 @@ class Tile:
             yield (shard := Shard(self.layout, self.received, number))
             shard.release()
 
-    def sources(self, most: int, kind: str = SOURCES) -> Iterator[Indices]:
-        return listed_rows(self.received(kind), self.span, most)
+    def sources(self, most: int) -> Iterator[Indices]:
+        return listed_rows(self.received(SOURCES), self.span, most)
 
 
 def listed_rows(blocks: Iterable[Block], span: range, most: int) -> Iterator[Indices]:
     """The rows that the blocks list, ascending, at most so many at a time."""
     held = [np.empty(0, np.int32)]
     ordered = sorted(blocks, key=lambda block: block.sources.start)
-    for part in StoredRows(ordered).within(span, "no column"):
+    for part in StoredRows(ordered).within(span, columns=()):
         held.append(part.rows)
         if sum(map(len, held)) >= most:
             rows = np.concatenate(held)
@@ -105,15 +106,7 @@ class Stages:
         if links:
             held = [graph, *(each for own in self.products.values() for each in own)]
         else:
-            held = [
-                graph.only(
-                    *(
-                        f"{kind}:{each}"
-                        for each in self.schema.types
-                        for kind in ("nodes", "table:nodes")
-                    )
-                )
-            ]
+            held = [graph.only(*node_kinds(self.schema))]
 
         def in_task(received: Received) -> Iterable[Block]:
             return work(Tile(layout, tiling, received))
@@ -129,10 +122,18 @@ class Stages:
         groups, batches = planner.tiling_for(self.statistics, sent, work, self.engine.cores)
         return Tiling(self.partition.shards, groups, min(batches, len(sources)), sources)
 
-    def waves(self, sources: range, size: float) -> list[range]:
-        """The sources in runs, so that frontiers of `size` bytes need not lie on disk at once."""
+    def in_waves(
+        self, sources: range, size: float, work: Callable[[range], list[Messages]]
+    ) -> list[Messages]:
+        """The results of `work` on runs of the sources. All else that a wave sent is freed, so
+        that frontiers of `size` bytes need not lie on disk at once."""
         count = math.ceil(max(size, 1) / (planner.WAVE_BYTES_PER_CORE * self.engine.cores))
-        return self.in_place(sources).waves(min(count, len(sources)))
+        found = list[Messages]()
+        for wave in self.in_place(sources).waves(min(count, len(sources))):
+            with self.freeing() as results:
+                results += work(wave)
+            found += results
+        return found
 
     def kept(self, messages: Messages) -> Messages:
         self._kept.append(messages)

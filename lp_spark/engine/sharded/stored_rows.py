@@ -1,10 +1,12 @@
 """Rows of a matrix that lie in stored blocks. Only the part that is asked for is read."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from lp_spark.engine.transport.blocks import Block
+from lp_spark.kernels.arrays import span_of
 from lp_spark.kernels.compiled import Floats, Indices, Offsets
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
@@ -22,11 +24,18 @@ class StoredRows:
         self._lows = np.array([each.sources.start for each in self.blocks])
         self._highs = np.array([each.sources.stop for each in self.blocks])
 
-    def within(self, rows: range, *columns: str) -> Iterator[SparseRows]:
-        """A piece of one block at a time. If `columns` are named, only those are read."""
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """How many rows and entries its blocks have."""
+        parts = [each.rows() for each in self.blocks]
+        return sum(len(each.rows) for each in parts), sum(len(each.indices) for each in parts)
+
+    def within(self, rows: range, columns: Sequence[str] | None = None) -> Iterator[SparseRows]:
+        """A piece of one block at a time. Of its columns, only these are read, if given."""
         for at in np.flatnonzero((self._lows < rows.stop) & (self._highs > rows.start)):
             stored, factor = self.blocks[at].rows(), self._factors.get(self.blocks[at].kind)
-            for part in (stored.only(*columns) if columns else stored).pieces(_MOST_READ, rows):
+            stored = stored if columns is None else stored.only(*columns)
+            for part in stored.pieces(_MOST_READ, rows):
                 is_weighed = factor is not None and "weights" in part.columns
                 yield (
                     part.with_columns(weights=part.weights * (factor or 0)) if is_weighed else part
@@ -35,7 +44,7 @@ class StoredRows:
     def counts(self, rows: Indices) -> Offsets:
         """How many entries each has. Here and below, `rows` ascends."""
         counts = np.zeros(len(rows), np.int64)
-        for part in self.within(span_of(rows), "no column"):
+        for part in self.within(span_of(rows), columns=()):
             part.add_counts(rows, counts)
         return counts
 
@@ -45,24 +54,11 @@ class StoredRows:
     def sums(self, rows: Indices) -> Floats:
         """Each row's weights, added in order."""
         sums = np.zeros(len(rows))
-        for part in self.within(span_of(rows), "weights"):
+        for part in self.within(span_of(rows), ["weights"]):
             places, part = part.among(rows)
             add_in_order(sums, np.repeat(places, part.counts), part.weights)
         return sums
 
 
-def span_of(rows: Indices) -> range:
-    return range(int(rows[0]), int(rows[-1]) + 1) if len(rows) else range(0)
-
-
 def numbers_in(span: range) -> Indices:
     return np.arange(span.start, span.stop, dtype=np.int32)
-
-
-def runs(sizes: Offsets | Floats, most: int) -> Iterator[slice]:
-    """Runs whose sizes add up to at most `most`. One that is larger stands alone."""
-    ends, first = np.cumsum(sizes), 0
-    while first < len(ends):
-        end = max(int(np.searchsorted(ends, ends[first] - sizes[first] + most, "right")), first + 1)
-        yield slice(first, end)
-        first = end

@@ -15,7 +15,6 @@ import numpy as np
 
 from lp_spark.engine.sharded import levels, pair_search, products
 from lp_spark.engine.sharded.chain_pairs import scope_of, with_rows
-from lp_spark.engine.sharded.chains import in_waves
 from lp_spark.engine.sharded.levels import LevelWalk, level_kind
 from lp_spark.engine.sharded.pairs import (
     Choice,
@@ -105,7 +104,7 @@ def _in_round(walk: LevelWalk, done: int) -> LevelWalk:
 
 
 def _round(job: Stages, walk: LevelWalk, spread: Messages, kind: str) -> list[Messages]:
-    scope, found = scope_of(job, spread), list[Messages]()
+    scope = scope_of(job, spread)
     # A pair's backward levels are about a third as large as a source's levels.
     pairs_per_source = spread.total("spread") / max(scope.size, 1) if walk.steps else 0
     size = bytes_per_source(job, walk) * (1 + pairs_per_source / 3)
@@ -115,18 +114,15 @@ def _round(job: Stages, walk: LevelWalk, spread: Messages, kind: str) -> list[Me
             yield chunk.values(kind, shard.stored(kind).sums(chunk.numbers))
             yield chunk.values(f"{kind}, sizes", source_sizes(shard, chunk))
 
-    for wave in in_waves(job, scope, size) if scope.size else ():
-        with job.freeing() as results:
-            summed = levels.sum_levels(job, walk, wave)
-            inputs = [summed.frontier, spread]
-            if walk.steps:
-                inputs += [*summed.first_levels, *_backward_levels(job, walk, wave, spread)]
-            met = job.run(REFINE, partial(_meet, walk, wave.span, kind), job.in_place(), *inputs)
-            results.append(
-                job.at_shards(REFINE, partial(add_up, wave.span), met, spread, summed.sizes)
-            )
-        found += results
-    return found
+    def in_wave(wave: Scope) -> list[Messages]:
+        summed = levels.sum_levels(job, walk, wave)
+        inputs = [summed.frontier, spread]
+        if walk.steps:
+            inputs += [*summed.first_levels, *_backward_levels(job, walk, wave, spread)]
+        met = job.run(REFINE, partial(_meet, walk, wave.span, kind), job.in_place(), *inputs)
+        return [job.at_shards(REFINE, partial(add_up, wave.span), met, spread, summed.sizes)]
+
+    return scope.in_waves(job, size, in_wave) if scope.size else []
 
 
 def _own_chunks(shard: Shard, sources: range) -> Iterator[Chunk]:

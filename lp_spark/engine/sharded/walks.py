@@ -13,24 +13,18 @@ import numpy as np
 from lp_spark.engine.run_log import note
 from lp_spark.engine.sharded import levels, products
 from lp_spark.engine.sharded.chain_pairs import with_rows
-from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, ChainScoring, in_waves
+from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, ChainScoring
 from lp_spark.engine.sharded.finish import SIZES, Wanted, finish, lists_at
 from lp_spark.engine.sharded.levels import LevelWalk
-from lp_spark.engine.sharded.pairs import (
-    Chunk,
-    ShardedPairs,
-    pair_blocks,
-    spread_chunks,
-)
+from lp_spark.engine.sharded.pairs import Chunk, ShardedPairs, pair_blocks, spread_chunks
 from lp_spark.engine.sharded.products import FRONTIER
 from lp_spark.engine.sharded.radius import find_radius
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Matrix, Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile, listed_rows
-from lp_spark.engine.sharded.stored_rows import runs, span_of
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
-from lp_spark.kernels.arrays import lowest_in_groups, stable_order
+from lp_spark.kernels.arrays import lowest_in_groups, runs, span_of, stable_order
 from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.row_products import meetings
 from lp_spark.kernels.sparse_rows import SparseRows
@@ -52,37 +46,47 @@ _CANDIDATES, _TERMS, REFINE = "candidates", "terms", "refine"
 
 
 def fit(job: Stages, measure: RWR | Katz) -> LevelWalk:
-    statistics, links = job.statistics, job.schema.walkable()
     if isinstance(measure, Katz):
-
-        def heaviest() -> float:
-            def find(shard: Shard) -> Iterator[Block]:
-                return (to_driver(weight=each.matrix.values.max()) for each in shard.pieces(links))
-
-            return max(job.at_shards("find λmax", find, links=True).values("weight"))
-
-        linked = sum(statistics.steps[step].linked for step in links.steps)
-        beta, line = measure.damping(
-            job.schema.target.directed, linked, partial(find_radius, job), heaviest
-        )
-        note(line)
-        walk, usual = (
-            LevelWalk(measure.column, lambda facts: np.full(facts.size, beta), None, None),
-            KATZ_ACCURACY,
-        )
+        beta = _damping(job, measure)
+        walk = LevelWalk(measure.column, lambda facts: np.full(facts.size, beta), None, None)
     else:
-        walk, usual = (
-            LevelWalk(measure.column, measure.scale, measure.restart, None),
-            measure.accuracy(statistics.node_count),
-        )
-    if is_exact(measure.tolerance, statistics.node_count, statistics.entries(links)):
+        small = measure.accuracy(job.statistics.node_count).small_score
+        walk = LevelWalk(measure.column, measure.scale, measure.restart, None, small_score=small)
+    if not (tolerance := _tolerance(job, measure)):
         note(f"{measure.column} is exact.")
         return walk
-    tolerance = measure.tolerance or usual.tolerance
     note(f"{measure.column} is approximate (tolerance {tolerance:g}).")
-    steps, tail = STEPS_TIMES_TOLERANCE / tolerance, TAIL_OVER_TOLERANCE * tolerance
-    steps *= 2 if statistics.entries(links) < SMALL_GRAPH * steps else 1
-    return replace(walk, steps=steps, tail=tail, small_score=usual.small_score)
+    return replace(walk, steps=_first_steps(job, tolerance), tail=TAIL_OVER_TOLERANCE * tolerance)
+
+
+def _damping(job: Stages, measure: Katz) -> float:
+    links = job.schema.walkable()
+
+    def heaviest() -> float:
+        def find(shard: Shard) -> Iterator[Block]:
+            return (to_driver(weight=each.matrix.values.max()) for each in shard.pieces(links))
+
+        return max(job.at_shards("find λmax", find, links=True).values("weight"), default=0)
+
+    linked, directed = job.statistics.linked(links), job.schema.target.directed
+    beta, line = measure.damping(directed, linked, partial(find_radius, job), heaviest)
+    note(line)
+    return beta
+
+
+def _tolerance(job: Stages, measure: RWR | Katz) -> float:
+    """0 if the walk is exact."""
+    nodes, entries = job.statistics.node_count, job.statistics.entries(job.schema.walkable())
+    if is_exact(measure.tolerance, nodes, entries):
+        return 0
+    usual = KATZ_ACCURACY if isinstance(measure, Katz) else RWR_ACCURACY
+    return measure.tolerance or usual.tolerance
+
+
+def _first_steps(job: Stages, tolerance: float) -> float:
+    steps = STEPS_TIMES_TOLERANCE / tolerance
+    is_small = job.statistics.entries(job.schema.walkable()) < SMALL_GRAPH * steps
+    return 2 * steps if is_small else steps
 
 
 def finer(walk: LevelWalk, times: float) -> LevelWalk:
@@ -91,29 +95,27 @@ def finer(walk: LevelWalk, times: float) -> LevelWalk:
 
 def steps_per_source(job: Stages, measure: RWR | Katz) -> float:
     """Over all its levels, of which an exact walk takes about a hundred."""
-    nodes, entries = job.statistics.node_count, job.statistics.entries(job.schema.walkable())
-    if is_exact(measure.tolerance, nodes, entries):
-        return 100.0 * entries
-    usual = KATZ_ACCURACY if isinstance(measure, Katz) else RWR_ACCURACY
-    return min(12 * STEPS_TIMES_TOLERANCE / (measure.tolerance or usual.tolerance), 100.0 * entries)
+    exact, tolerance = (
+        100.0 * job.statistics.entries(job.schema.walkable()),
+        _tolerance(job, measure),
+    )
+    return min(12 * _first_steps(job, tolerance), exact) if tolerance else exact
 
 
 def best(job: Stages, walk: LevelWalk, scope: Scope, wanted: Wanted) -> list[Messages]:
-    scoring, found = ChainScoring(None, job.schema.walkable(), Divide.PRODUCT), list[Messages]()
+    scoring = ChainScoring(None, job.schema.walkable(), Divide.PRODUCT)
     walk = replace(walk, least_levels=min(max(wanted.k + 2, 5), _MOST_LEAST_LEVELS))
     candidates = Wanted(wanted.k + wanted.k // 2 + SPARE_CANDIDATES, wanted.overall, _CANDIDATES)
-    for wave in in_waves(job, scope, bytes_per_source(job, walk)):
-        with job.freeing() as results:
-            summed = levels.sum_levels(job, walk, wave)
-            inputs, work = [summed.frontier, summed.sizes], summed.frontier.total("sent")
-            lists = finish(job, scoring, wave, candidates if walk.steps else wanted, inputs, work)
-            results.append(
-                _refined(job, walk, wave, lists, inputs, wanted, candidates.k)
-                if walk.steps
-                else lists
-            )
-        found += results
-    return found
+
+    def rank(wave: Scope) -> list[Messages]:
+        summed = levels.sum_levels(job, walk, wave)
+        inputs, work = [summed.frontier, summed.sizes], summed.frontier.total("sent")
+        if not walk.steps:
+            return [finish(job, scoring, wave, wanted, inputs, work)]
+        lists = finish(job, scoring, wave, candidates, inputs, work)
+        return [_refined(job, walk, wave, lists, inputs, wanted, candidates.k)]
+
+    return scope.in_waves(job, bytes_per_source(job, walk), rank)
 
 
 def bytes_per_source(job: Stages, walk: LevelWalk) -> float:
@@ -161,7 +163,7 @@ def _refined(
 
     pairs, span = ShardedPairs(job, job.at_shards(REFINE, as_pairs, lists)), scope.span
     numbering = pairs.numbering
-    terms = job.run(REFINE, meet, job.in_place(span), summed[0], pairs.spread())
+    terms = job.run(REFINE, meet, job.in_place(span), summed[0], pairs.spread)
     return job.at_shards(REFINE, rank_again, pairs.sent, terms, *summed[1:])
 
 

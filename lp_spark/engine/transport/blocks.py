@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from lp_spark.errors import InputError
 from lp_spark.graph.partition import EVERY_NODE
+from lp_spark.kernels.arrays import span_of
 from lp_spark.kernels.sparse_rows import SparseRows
 
 EVERY_SHARD = -1
@@ -35,8 +36,7 @@ class Block:
         kind: str, rows: SparseRows, shard: int = EVERY_SHARD, sources: range | None = None
     ) -> "Block":
         """By default, the rows are the sources."""
-        if sources is None:
-            sources = range(rows.rows[0], rows.rows[-1] + 1) if len(rows.rows) else range(0)
+        sources = span_of(rows.rows) if sources is None else sources
         bounds = {} if _has_one_entry_each(rows) else {"indptr": rows.indptr}
         return Block(kind, {"rows": rows.rows, **bounds, **rows.columns}, shard, sources)
 

@@ -26,7 +26,7 @@ def put_together(head: bytes, blocks: Iterable[Block]) -> Any:
 
 
 def as_block(kind: str, value: Any) -> Block:
-    """Only for a frame that is never kept."""
+    """With its pickle, so never for a frame that goes to a scratch location."""
     head, block = taken_apart(kind, value)
     return block.with_columns(head=np.frombuffer(head, np.uint8))
 

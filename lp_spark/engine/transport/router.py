@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -73,7 +73,6 @@ class Router:
     storage: Storage
     budget: Budget
     cores: int
-    _has_graphframes: list[bool] = field(default_factory=list)
 
     def read(self, name: str, inputs: Sequence[tuple[DataFrame, Reader]]) -> Messages:
         """The blocks that each function makes of its table's rows, where those are."""
@@ -174,9 +173,9 @@ class Router:
         size = 0 if store else sum(each.get("sent", 0) for each in notes)
         return Messages(kept, notes, size)
 
-    def table(self, results: Sequence[Messages], schema: StructType | str) -> DataFrame:
+    def table(self, results: Messages, schema: StructType | str) -> DataFrame:
         """The rows of the tables that these blocks hold."""
-        rows = joins.together(each.rows.where(F.col("kind") != NOTE) for each in results)
+        rows = results.rows.where(F.col("kind") != NOTE)
         if self.storage.scratch:  # a file there may be read in several partitions
             rows = rows.repartition("stage", "sender", "part")
 
@@ -187,8 +186,8 @@ class Router:
 
         return joins.through(rows.withColumn("task", F.lit(0)), read, schema)
 
-    def free(self, *stages: Messages | None) -> None:
-        for messages in filter(None, stages):
+    def free(self, *stages: Messages) -> None:
+        for messages in stages:
             self.storage.free(messages.rows)
 
     def selected(self, messages: Messages, tiling: Tiling) -> DataFrame:
@@ -213,15 +212,16 @@ class Router:
         size = self.budget.arrow_batch // (rows if rows > 0 else 10_000)
         return min(max(size - size % 8, _LEAST_ROW_BYTES), _MOST_ROW_BYTES)
 
+    @cached_property
+    def _has_graphframes(self) -> bool:
+        # aggregateMessages caches its result, which a scratch location is there to avoid.
+        return not self.storage.scratch and supersteps.load_graphframes(self.spark)
+
     def _passes_messages(self) -> bool:
-        if not self._has_graphframes:
-            # aggregateMessages caches its result, which a scratch location is there to avoid.
-            loaded = not self.storage.scratch and supersteps.load_graphframes(self.spark)
-            self._has_graphframes.append(loaded)
-        (loaded,) = self._has_graphframes
-        route = "GraphFrames" if loaded else "a plain join, as GraphFrames cannot run here"
+        plain = "a plain join, as GraphFrames cannot run here"
+        route = "GraphFrames" if self._has_graphframes else plain
         note(f"Messages between shards are passed by {route}.")
-        return loaded
+        return self._has_graphframes
 
 
 def reporting(work: Callable[[], Iterable[Block]]) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from lp_spark.engine.transport.blocks import EVERY_SHARD, Block
+from lp_spark.engine.transport.blocks import EVERY_SHARD
 from lp_spark.graph.partition import EVERY_NODE
 
 
@@ -31,12 +31,6 @@ class Tiling(NamedTuple):
     def waves(self, count: int) -> list[range]:
         """The sources in about equal runs. Nodes are numbered by hash, so work is about equal."""
         return [run for at in range(count) if (run := _run(self.sources, at, count))]
-
-    def receives(self, task: int, block: Block) -> bool:
-        """What `addressed` decides, for one block."""
-        own = self.sources_of(task)
-        overlaps = max(own.start, block.sources.start) < min(own.stop, block.sources.stop)
-        return overlaps and (block.shard == EVERY_SHARD or block.shard in self.shards_of(task))
 
     def addressed(self, rows: DataFrame) -> DataFrame:
         """Each row of a block once for each of its tasks, with a column `task`."""

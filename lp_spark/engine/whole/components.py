@@ -9,7 +9,7 @@ from lp_spark.engine.results.columns import component_rows
 from lp_spark.engine.whole.task import Task
 from lp_spark.measures.scorers.base import ENTRIES_PER_BLOCK
 
-BYTES_PER_NODE, BYTES_PER_ENTRY = 100, 12
+BYTES_PER_ENTRY = 12
 
 
 def label(task: Task) -> Iterator[pa.RecordBatch]:

@@ -7,10 +7,11 @@ import pyarrow.compute as pc
 from lp_spark.engine.side_tables import EXCLUDE
 from lp_spark.engine.whole.scope import unknown_sources_in
 from lp_spark.graph.view import GraphView
-from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.best_lists import topping_up
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.measures.baseline import Popular
 from lp_spark.measures.scorers.base import Scorer
 
@@ -18,13 +19,10 @@ Filled = tuple[pa.Array, Indices, Indices]
 
 
 def top_up(view: GraphView, found: ScoreRows, k: int, mask: Mask) -> Filled:
-    listed = np.diff(found.indptr)
-    popular = _popularity(view).top(found.sources[listed < k], k, mask)
-    suggested = Adjacency.from_pairs(view.size, found.src, found.dst)
-    popular = popular.where(~suggested.contains(popular.src, popular.dst))
-    rank = popular.rank + listed[np.searchsorted(found.sources, popular.src)].astype(np.int32)
-    fits = rank <= k
-    return view.nodes.ids(view.target.src_type, popular.src[fits]), popular.dst[fits], rank[fits]
+    is_short = np.diff(found.indptr) < k
+    popular = _popularity(view).top(found.sources[is_short], k, mask)
+    added, ranks = topping_up(_as_lists(found), _as_lists(popular), k)
+    return view.nodes.ids(view.target.src_type, popular.src[added]), popular.dst[added], ranks
 
 
 def for_unknown_sources(view: GraphView, k: int, mask: Mask) -> Filled:
@@ -40,6 +38,10 @@ def for_unknown_sources(view: GraphView, k: int, mask: Mask) -> Filled:
     rank = np.cumsum(open_to, axis=1, dtype=np.int32)
     row, place = np.nonzero(open_to & (rank <= k))
     return ids.take(row), popular[place], rank[row, place]
+
+
+def _as_lists(rows: ScoreRows) -> SparseRows:
+    return SparseRows.of_counts(rows.sources, np.diff(rows.indptr), indices=rows.dst)
 
 
 def _popularity(view: GraphView) -> Scorer:

@@ -27,9 +27,9 @@ def score_pairs(
         batches = (batch for each in task.received("pairs") for batch in each.table().to_batches())
         for table in in_tables(batches, piece):
             src, dst = view.nodes.find_pairs(view.target.src_type, view.target.dst_type, table)
-            scored = []
+            scored, is_self = [], columns.self_pairs(table)
             for scorer, check in zip(own, columns.checks, strict=True):
-                scores = np.where(columns.self_pairs(table), np.nan, scorer.pairs(src, dst))
+                scores = np.where(is_self, np.nan, scorer.pairs(src, dst))
                 checks = check.of_pairs(scorer, src, dst, scores) if check and is_checked else None
                 scored.append((scores, checks))
             unknown, is_checked = np.maximum(src, dst) >= view.nodes.count, False

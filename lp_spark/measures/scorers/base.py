@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from lp_spark.graph.view import GraphView
-from lp_spark.kernels.arrays import distinct, stable_order
+from lp_spark.kernels.arrays import distinct, runs, stable_order
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.score_rows import ScoreRows
@@ -85,5 +85,4 @@ class Scorer(ABC):
 
 def in_blocks(sources: Indices, sizes: Floats) -> list[Indices]:
     """Runs of sources whose entries fit in memory together."""
-    block_of = np.cumsum(sizes) // ENTRIES_PER_BLOCK
-    return np.split(sources, np.flatnonzero(np.diff(block_of)) + 1) if len(sources) else []
+    return [sources[run] for run in runs(sizes, ENTRIES_PER_BLOCK)]

@@ -34,6 +34,7 @@ class Chain(Scorer):
         super().__init__(view)
         self._earlier, self._last = tuple(legs[:-1]), legs[-1]
         self._last_reversed, self._divisor = last_reversed, divisor
+        self._links = sum(len(leg.links.indices) for leg in legs)
 
     def rows(self, sources: Indices) -> ScoreRows:
         return self.top(sources, ALL, self.view.mask())
@@ -52,8 +53,7 @@ class Chain(Scorer):
         return np.minimum(self.row_sizes(sources), k)
 
     def work(self, sources: Indices) -> float:
-        longest = sum(len(leg.links.indices) for leg in (*self._earlier, self._last))
-        return float(np.minimum(self._paths[sources], longest).sum())
+        return float(np.minimum(self._paths[sources], self._links).sum())
 
     def top_work(self, sources: Indices, k: int) -> float:
         if self._divisor.kind != Divide.NOTHING.value or len(self._last.links.weights):
@@ -61,8 +61,7 @@ class Chain(Scorer):
         busiest = self._last.links.degrees * (self._last.scale > 0).astype(float)
         for links, scale in reversed(self._earlier):
             busiest = links.row_maxima(busiest) * (scale > 0)
-        longest = sum(len(leg.links.indices) for leg in (*self._earlier, self._last))
-        return steps_around_hubs(self._paths[sources], busiest[sources], k, longest)
+        return steps_around_hubs(self._paths[sources], busiest[sources], k, self._links)
 
     def pairs(self, src: Indices, dst: Indices) -> Floats:
         order, scores = stable_order(src), np.empty(len(src))
