@@ -106,6 +106,22 @@ class Network:
 
         return self.stored(f"{count}-pairs", draw)
 
+    def partial_copy(self) -> tuple[Path, Path]:
+        """Four fifths of the links under new ids, and a fifth of the anchors."""
+
+        def renamed(column: str) -> Column:
+            return F.xxhash64(column).alias(column)
+
+        def copy() -> DataFrame:
+            kept = self.read().where(F.xxhash64("src", "dst") % 5 != 0)
+            return kept.select(renamed("src"), renamed("dst"))
+
+        def anchors() -> DataFrame:
+            known = self.read().select("src").distinct().where(F.col("src") % 5 == 0)
+            return known.withColumn("dst", F.xxhash64("src"))
+
+        return self.stored("copy", copy), self.stored("anchors", anchors)
+
     def share(self, part: int, whole: int) -> float:
         """The size of one sample beside another's, under `--scale`."""
         return self.bench.scaled(part) / self.bench.scaled(whole)

@@ -8,9 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
-
 import lp_spark as lp
 from benchmarks import jobs
 from benchmarks.answers import same_best_scores, same_ranked_scores
@@ -109,7 +106,7 @@ def _learning_in_python(network: Network) -> None:
     bench = network.bench
 
     def align(left: lp.Graph, output: Path) -> None:
-        copy, anchors = (bench.spark.read.parquet(str(path)) for path in _partial_copy(network))
+        copy, anchors = (bench.spark.read.parquet(str(path)) for path in network.partial_copy())
         with lp.Graph.from_edges(copy) as right:
             lp.align(left, right, anchors).write.parquet(str(output))
 
@@ -140,7 +137,7 @@ def _commands(ranked: Network, learned: Network) -> None:
         return "--edges", network.path, *flags
 
     def aligning() -> tuple[object, ...]:
-        copy, anchors = _partial_copy(learned)
+        copy, anchors = learned.partial_copy()
         return "--left", learned.path, "--right", copy, "--anchors", anchors, "--output"
 
     scipy = {"scipy": scipy_top_10(ranked, "adamic_adar", None)}
@@ -159,20 +156,3 @@ def _commands(ranked: Network, learned: Network) -> None:
     race("train", learned, lambda: reading(learned, "--model"))
     race("evaluate", learned, lambda: reading(learned, "--measure", "adamic_adar", "--output"))
     race("align", learned, aligning)
-
-
-def _partial_copy(network: Network) -> tuple[Path, Path]:
-    """Four fifths of the links under new ids, and a fifth of the anchors."""
-
-    def renamed(column: str) -> Column:
-        return F.xxhash64(column).alias(column)
-
-    def copy() -> DataFrame:
-        kept = network.read().where(F.xxhash64("src", "dst") % 5 != 0)
-        return kept.select(renamed("src"), renamed("dst"))
-
-    def anchors() -> DataFrame:
-        known = network.read().select("src").distinct().where(F.col("src") % 5 == 0)
-        return known.withColumn("dst", F.xxhash64("src"))
-
-    return network.stored("copy", copy), network.stored("anchors", anchors)

@@ -5,6 +5,8 @@ import duckdb
 from benchmarks import footprint
 from benchmarks.harness import Bench
 from benchmarks.inputs import Network
+from lp_spark.synthetic.links import LINKS_PER_USER, meetings
+from lp_spark.synthetic.population import Population
 
 
 def run(bench: Bench) -> None:
@@ -33,8 +35,14 @@ def _measure(network: Network) -> dict[str, object]:
 
 
 def _billion(network: Network) -> dict[str, object]:
-    sources = network.sources(1_000_000)
-    used = footprint.of_top_10(network.path, "adamic_adar", sources, task_memory="2g", heap="3g")
+    """A fifth of the rows repeat a link. Removing those first would take longer than the job."""
+    spark, count = network.bench.spark, network.bench.scaled(network.links)
+    people = Population(count // LINKS_PER_USER, seed=0)
+    rows = network.stored("rows", lambda: meetings(spark, people, count, "friend").drop("time"))
+    sources = network.stored(
+        "sources", lambda: spark.range(people.size).where("pmod(xxhash64(id), 100) = 0")
+    )
+    used = footprint.of_top_10(rows, "adamic_adar", sources, task_memory="2g", heap="3g")
     return {
         "Seconds": used.seconds,
         "Peak memory (GB)": used.memory / 1e9,

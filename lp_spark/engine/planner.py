@@ -116,6 +116,9 @@ def tiling_for(
     shards = statistics.shards
     groups = min(shards, max(2, math.ceil(shards / SHARDS_PER_TASK)))
     batches = math.ceil(tasks_for(work, statistics.link_count // groups, cores) / groups)
+    if shards % groups and work > cores * SECONDS_PER_TASK * STEPS_PER_SECOND / 2:
+        # The groups differ in size, so a core that ends early should find another task.
+        batches = max(batches, math.ceil(2 * cores / groups))
     is_cheaper = traffic(statistics, groups, batches, sent) < traffic(statistics, shards, 1, sent)
     has_idle_cores = shards < cores and work > SECONDS_PER_TASK * STEPS_PER_SECOND
     return (groups, batches) if is_cheaper or has_idle_cores else (shards, 1)

@@ -176,7 +176,8 @@ def _fetch_next(first: Adjacency, last: Leg, sources: Indices, row: int) -> None
     after, later = sources[min(row + 1, len(sources) - 1)], sources[min(row + 2, len(sources) - 1)]
     for node in first.indices[first.indptr[later] : first.indptr[later + 1]]:
         prefetch(last.links.indptr, int64(node))
-        prefetch(last.scale, int64(node))
+        if len(last.scale):
+            prefetch(last.scale, int64(node))
     for node in first.indices[first.indptr[after] : first.indptr[after + 1]]:
         start = last.links.indptr[node]
         for at in range(start, min(last.links.indptr[node + 1], start + 48), 16):

@@ -89,7 +89,8 @@ def spread(leg: Leg, frontier: Frontier, count: int) -> int:
     nodes, values, sums, reached, _ = frontier
     found = 0
     for at in range(min(count, LOOKAHEAD)):
-        prefetch(scale, nodes[at])
+        if len(scale):
+            prefetch(scale, nodes[at])
         prefetch(indices, indptr[nodes[at]])
     for at in range(count):
         node, upcoming = nodes[at], indptr[nodes[min(at + LOOKAHEAD, count - 1)]]

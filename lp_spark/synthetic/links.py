@@ -20,17 +20,18 @@ def friendships(spark: SparkSession, links: int, seed: int = 0) -> DataFrame:
 
 def friends(spark: SparkSession, people: Population, links: int) -> DataFrame:
     """Each pair who met, once, with the time that they first did."""
-    met = _meetings(spark, people, links, "friend")
+    met = meetings(spark, people, links, "friend")
     ends = F.least("src", "dst").alias("src"), F.greatest("src", "dst").alias("dst")
     return _first_times(met.select(*ends, "time"))
 
 
 def follows(spark: SparkSession, people: Population, links: int) -> DataFrame:
     """Directed links among the same communities, drawn independently of the friendships."""
-    return _first_times(_meetings(spark, people, links, "follow"))
+    return _first_times(meetings(spark, people, links, "follow"))
 
 
-def _meetings(spark: SparkSession, people: Population, links: int, kind: str) -> DataFrame:
+def meetings(spark: SparkSession, people: Population, links: int, kind: str) -> DataFrame:
+    """A row for each time that two people met."""
     row, host, guest = F.col("id"), F.col("host"), F.col("guest")
     both_joined = F.greatest(people.joined(host), people.joined(guest))
     return (
@@ -46,5 +47,5 @@ def _meetings(spark: SparkSession, people: Population, links: int, kind: str) ->
     )
 
 
-def _first_times(meetings: DataFrame) -> DataFrame:
-    return meetings.groupBy("src", "dst").agg(F.min("time").alias("time"))
+def _first_times(met: DataFrame) -> DataFrame:
+    return met.groupBy("src", "dst").agg(F.min("time").alias("time"))
