@@ -113,15 +113,19 @@ def tiling_for(
     Either the shards stay where they are, and each gets all that is `sent`. Or a task reads
     several shards in turn, and the graph moves once for each batch of sources.
     """
-    shards = statistics.shards
-    groups = min(shards, max(2, math.ceil(shards / SHARDS_PER_TASK)))
-    batches = math.ceil(tasks_for(work, statistics.link_count // groups, cores) / groups)
-    if shards % groups and work > cores * SECONDS_PER_TASK * STEPS_PER_SECOND / 2:
-        # The groups differ in size, so a core that ends early should find another task.
-        batches = max(batches, math.ceil(2 * cores / groups))
-    is_cheaper = traffic(statistics, groups, batches, sent) < traffic(statistics, shards, 1, sent)
-    has_idle_cores = shards < cores and work > SECONDS_PER_TASK * STEPS_PER_SECOND
-    return (groups, batches) if is_cheaper or has_idle_cores else (shards, 1)
+    shards, core_seconds = statistics.shards, work / STEPS_PER_SECOND
+
+    def batches(groups: int) -> int:
+        tasks = tasks_for(work, statistics.link_count // groups, cores)
+        # Where groups differ in size, a core that ends early should find another task.
+        is_uneven = shards % groups and core_seconds > cores * SECONDS_PER_TASK / 2
+        return math.ceil(max(tasks, 2 * cores if is_uneven else 1) / groups)
+
+    fewest = min(shards, max(2, math.ceil(shards / SHARDS_PER_TASK)))
+    has_idle_cores = shards < cores and core_seconds > SECONDS_PER_TASK
+    in_place = [] if has_idle_cores else [(shards, 1)]
+    tilings = [*in_place, *((groups, batches(groups)) for groups in range(fewest, shards + 1))]
+    return min(tilings, key=lambda each: traffic(statistics, each[0], each[1], sent))
 
 
 def traffic(statistics: GraphStatistics, groups: int, batches: int, sent: float) -> float:

@@ -67,7 +67,9 @@ def finish(
         entries, sizes = tile.layout.entries, StoredRows(tile.received(SIZES))
         batches = tile_batches(tile, k=8 if wanted.overall else min(max(k, 8), _USUAL_LIST))
         kept = _Overall(tile.layout, wanted) if wanted.overall else _PerSource(tile.layout, wanted)
-        for shard in tile.shards():
+
+        def at_shard(shard: Shard) -> Iterator[Block]:
+            """A function of its own, so that no variable holds this shard while the next is read."""
             masks = Masks(shard, within)
             for at, batch in enumerate(each.read() for each in batches):
                 kept.open(at)
@@ -79,7 +81,9 @@ def finish(
                         for lists in _lists(shard, fill, step.sources, k, kept.floors):
                             yield from kept.add(lists)
                 yield from kept.close(at, is_last=shard.number == tile.numbers[-1])
-            kept.next_shard()
+
+        for shard in tile.shards():
+            yield from at_shard(shard)
         yield from kept.rest()
 
     results = 0 if wanted.overall else result_bytes(scope.size, k)
@@ -141,6 +145,9 @@ class _PerSource:
         self._waiting, self._best = dict[int, SparseRows](), NO_ROWS
 
     def open(self, batch: int) -> None:
+        if batch == 0:  # a new shard, so the file written for the one before last is free
+            self._files = self._files[::-1]
+            self._files[0].rewind()
         self._best = self._waiting.pop(batch, NO_ROWS).read()
 
     def floors(self, sources: Indices) -> Floats:
@@ -156,19 +163,16 @@ class _PerSource:
             yield from self.rest()
         self._waiting[batch], self._best = self._files[0].spooled(self._best), NO_ROWS
 
-    def next_shard(self) -> None:
-        self._files = self._files[1], self._files[0]
-        self._files[0].rewind()
-
     def rest(self) -> Iterator[Block]:
         best, self._best = self._best, NO_ROWS
-        yield to_driver(found=best.size)
-        for owner, part in self._layout.partition.by_owner(best):
-            yield Block.of_rows(self._wanted.kind, part, owner)
+        return _sent(best, self._layout, self._wanted)
 
 
-class _Overall(_PerSource):
-    """The task's best pairs so far."""
+class _Overall:
+    """The task's best pairs so far, whatever the batch."""
+
+    def __init__(self, layout: ShardLayout, wanted: Wanted) -> None:
+        self._layout, self._wanted, self._best = layout, wanted, NO_ROWS
 
     def open(self, batch: int) -> None:
         pass
@@ -187,3 +191,12 @@ class _Overall(_PerSource):
 
     def close(self, batch: int, is_last: bool) -> Iterator[Block]:
         return iter(())
+
+    def rest(self) -> Iterator[Block]:
+        return _sent(self._best, self._layout, self._wanted)
+
+
+def _sent(lists: SparseRows, layout: ShardLayout, wanted: Wanted) -> Iterator[Block]:
+    yield to_driver(found=lists.size)
+    for owner, part in layout.partition.by_owner(lists):
+        yield Block.of_rows(wanted.kind, part, owner)

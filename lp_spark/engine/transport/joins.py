@@ -11,6 +11,7 @@ from pyspark.sql.types import StructType
 
 from lp_spark.engine.transport.blocks import EVERY_SHARD
 from lp_spark.engine.transport.encoding import SCHEMA, Batches
+from lp_spark.engine.transport.worker import tidy_up
 
 _ADDRESSES: dict[int, list[int]] = {}
 
@@ -19,7 +20,8 @@ def through(
     frame: DataFrame, work: Callable[[Batches], Batches], schema: StructType | str = SCHEMA
 ) -> DataFrame:
     def lp_spark_stage(batches: Batches) -> Iterator[pa.RecordBatch]:
-        return iter(work(batches))
+        yield from work(batches)
+        tidy_up()
 
     # Spark's cache matches equal plans, and would serve a new graph an earlier one's rows.
     lp_spark_stage.__doc__ = uuid.uuid4().hex
