@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lp_spark.kernels.arrays import distinct, offsets
-from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, in_place, kernel
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, helper, in_place, kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -120,12 +120,12 @@ class Adjacency(NamedTuple):
         return csr_matrix((self.values, self.indices, self.indptr), shape=(self.size, self.size))
 
 
-@in_place
+@helper
 def weight_at(weights: Floats, entry: int) -> float:
     return weights[entry] if len(weights) else 1.0
 
 
-@in_place
+@helper
 def position(indptr: Offsets, indices: Indices, row: int, column: int) -> int:
     """The first entry of `row` that holds `column`, or −1."""
     low, end = indptr[row], indptr[row + 1]

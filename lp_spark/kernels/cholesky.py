@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.compiled import Flags, Floats, Indices, in_place, kernel
+from lp_spark.kernels.compiled import Flags, Floats, Indices, helper, in_place, kernel
 from lp_spark.kernels.lines import zero_block
 from lp_spark.kernels.products import BLOCK, gather_row, scatter_row
 
@@ -105,7 +105,7 @@ def _postorder(shares: Adjacency) -> Indices:
     return number
 
 
-@in_place
+@helper
 def _parent(shares: Adjacency, node: int) -> int:
     """For the last node of a component, the number of nodes."""
     indptr, indices, _ = shares

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -18,6 +18,8 @@ Flags = NDArray[np.bool_]
 
 # Passed to another kernel, a bare 0 is a literal, for which numba would compile that kernel again.
 int64 = cast(Callable[[Any], int], np.int64)
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,8 +35,14 @@ def in_place(function: Function) -> Function:
     return _compiled(function, _nrt=False)
 
 
+def helper(function: Function) -> Function:
+    """The same, for one that only kernels call. Without an entry from Python, it compiles sooner,
+    and leaves less of the compiler's output in a worker's memory."""
+    return cast(Function, register_jitable(**_OPTIONS, _nrt=False)(function))
+
+
 def _compiled(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {**_OPTIONS, "nogil": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # imported from a zip or a read-only place

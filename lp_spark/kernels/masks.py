@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency, position
-from lp_spark.kernels.compiled import Flags, Indices, Offsets, in_place, kernel
+from lp_spark.kernels.compiled import Flags, Indices, Offsets, helper, kernel
 
 NO_GROUP = -1
 
@@ -31,7 +31,7 @@ class Mask(NamedTuple):
         return sizes[self.groups[sources]] - _count_barred(barred, grouped, self.groups, sources)
 
 
-@in_place
+@helper
 def is_eligible(mask: Mask, src: int, dst: int) -> bool:
     return (
         mask.allowed[dst]

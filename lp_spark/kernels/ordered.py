@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, in_place, int64, kernel
+from lp_spark.kernels.compiled import (
+    Flags,
+    Floats,
+    Indices,
+    Offsets,
+    helper,
+    in_place,
+    int64,
+    kernel,
+)
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.top_k import Score, offer, rounded, sort_best
@@ -77,7 +86,7 @@ def _read(
     return len(out.sources)
 
 
-@in_place
+@helper
 def _first_below(values: Floats, low: int, high: int, shift: float, bar: float) -> int:
     while low < high:
         middle = (low + high) >> 1

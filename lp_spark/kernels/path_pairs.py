@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency, position, weight_at
-from lp_spark.kernels.compiled import Floats, Indices, in_place, int64, kernel, prefetch
+from lp_spark.kernels.compiled import Floats, Indices, helper, int64, kernel, prefetch
 from lp_spark.kernels.step import (
     LOOKAHEAD,
     Divide,
@@ -81,7 +81,7 @@ def score_pairs(
     return scores
 
 
-@in_place
+@helper
 def _is_excluded(excluded: Adjacency, source: int, middle: int, target: int) -> bool:
     indptr, indices, _ = excluded
     return (
@@ -90,7 +90,7 @@ def _is_excluded(excluded: Adjacency, source: int, middle: int, target: int) -> 
     )
 
 
-@in_place
+@helper
 def _keep_reason(middles: Indices, shares: Floats, middle: int, share: float) -> None:
     for at in range(len(shares)):
         if share > shares[at]:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency, position, weight_at
-from lp_spark.kernels.compiled import Floats, Indices, in_place, int64, kernel, prefetch
+from lp_spark.kernels.compiled import Floats, Indices, helper, in_place, int64, kernel, prefetch
 from lp_spark.kernels.masks import Mask, is_eligible
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.step import (
@@ -70,7 +70,7 @@ def score_rows(
     return len(out.sources)
 
 
-@in_place
+@helper
 def _take_best(
     frontier: Frontier,
     found: int,
@@ -109,14 +109,14 @@ def _take_best(
     return sort_best(dst, score, kept, k)
 
 
-@in_place
+@helper
 def _least_divisor(divisor: Divisor, source: int) -> float:
     """No count of this source is divided by less, so counts can be sifted before they are."""
     adds_ends = divisor.kind in (Divide.UNION.value, Divide.SUM.value)
     return divisor.of_src[source] * (1 - 1e-9) if adds_ends else 0.0
 
 
-@in_place
+@helper
 def _divide(divisor: Divisor, source: int, targets: Indices, counts: Floats) -> None:
     kind, of_src, of_dst = divisor
     for at in range(len(targets) if kind != Divide.NOTHING.value else 0):
@@ -129,7 +129,7 @@ def is_hub(most: Paths, total: Paths) -> Any:
     return most > HUB_SHARE * (total - most + RUN)
 
 
-@in_place
+@helper
 def _hub_among(leg: Leg, frontier: Frontier, count: int) -> int:
     """The place of the one middle node that has nearly all the paths, or −1."""
     indptr, nodes = leg.links.indptr, frontier.nodes
@@ -142,7 +142,7 @@ def _hub_among(leg: Leg, frontier: Frontier, count: int) -> int:
     return place if is_hub(most, total) else -1
 
 
-@in_place
+@helper
 def _spread_around_hub(
     leg: Leg, frontier: Frontier, count: int, place: int, source: int, k: int, mask: Mask
 ) -> int:
@@ -170,7 +170,7 @@ def _spread_around_hub(
     return found
 
 
-@in_place
+@helper
 def _fetch_next(first: Adjacency, last: Leg, sources: Indices, row: int) -> None:
     """Start loading what the next two sources will read."""
     after, later = sources[min(row + 1, len(sources) - 1)], sources[min(row + 2, len(sources) - 1)]

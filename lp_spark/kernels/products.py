@@ -3,7 +3,7 @@
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency, weight_at
-from lp_spark.kernels.compiled import Floats, in_place, prefetch
+from lp_spark.kernels.compiled import Floats, helper, in_place, prefetch
 from lp_spark.kernels.lines import LINE, load, plus_scaled, store, zero_block
 
 BLOCK = 2 * LINE
@@ -18,7 +18,7 @@ def multiply(links: Adjacency, block: Floats, out: Floats | None = None) -> Floa
     return product
 
 
-@in_place
+@helper
 def gather_row(links: Adjacency, row: int, block: Floats, out: Floats) -> None:
     """out[row] += links[row] × block"""
     indptr, indices, weights = links
@@ -38,7 +38,7 @@ def gather_row(links: Adjacency, row: int, block: Floats, out: Floats) -> None:
                 out[row, np.uint32(column)] += weight * block[other, np.uint32(column)]
 
 
-@in_place
+@helper
 def scatter_row(links: Adjacency, row: int, block: Floats) -> None:
     """block += links[row]ᵀ × block[row]"""
     indptr, indices, weights = links

@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import UNWEIGHTED, Adjacency, weight_at
-from lp_spark.kernels.compiled import Floats, Indices, Keys, in_place, int64, kernel, prefetch
+from lp_spark.kernels.compiled import (
+    Floats,
+    Indices,
+    Keys,
+    helper,
+    int64,
+    kernel,
+    prefetch,
+)
 
 LOOKAHEAD = 8
 # No product may round to zero, since zero marks a node that has not been reached.
@@ -71,7 +79,7 @@ def _return_counts(legs: tuple[Leg, ...], scale: Floats, frontier: Frontier) -> 
     return counts
 
 
-@in_place
+@helper
 def advance(leg: Leg, frontier: Frontier, count: int) -> int:
     """Take the frontier one step, in place, and return its new length.
 
@@ -82,7 +90,7 @@ def advance(leg: Leg, frontier: Frontier, count: int) -> int:
     return take_all(frontier, found, frontier.nodes, frontier.values)
 
 
-@in_place
+@helper
 def spread(leg: Leg, frontier: Frontier, count: int) -> int:
     """Add the frontier's next step into `sums`, and return how many nodes are `reached`."""
     (indptr, indices, weights), scale = leg
@@ -110,7 +118,7 @@ def spread(leg: Leg, frontier: Frontier, count: int) -> int:
     return found
 
 
-@in_place
+@helper
 def follow(legs: tuple[Leg, ...], frontier: Frontier, source: int) -> int:
     """Make the frontier all that the legs lead to from `source`, and return its length."""
     (indptr, indices, weights), scale = legs[0]
@@ -124,14 +132,14 @@ def follow(legs: tuple[Leg, ...], frontier: Frontier, source: int) -> int:
     return count
 
 
-@in_place
+@helper
 def divided(kind: int, paths: float, of_src: float, of_dst: float) -> float:
     if kind == Divide.PRODUCT.value:
         return paths / (of_src * of_dst)
     return paths / (of_src + of_dst - (paths if kind == Divide.UNION.value else 0.0))
 
 
-@in_place
+@helper
 def take_all(frontier: Frontier, found: int, nodes: Indices, values: Floats) -> int:
     sums, reached = frontier.sums, frontier.reached
     for at in range(found):
@@ -141,7 +149,7 @@ def take_all(frontier: Frontier, found: int, nodes: Indices, values: Floats) -> 
     return found
 
 
-@in_place
+@helper
 def _sort_reached(frontier: Frontier, found: int) -> None:
     reached, marks, one = frontier.reached, frontier.marks, np.uint64(1)
     if found <= _FEW:
@@ -165,6 +173,6 @@ def _sort_reached(frontier: Frontier, found: int) -> None:
                 bits, count = bits & bits - one, count + 1
 
 
-@in_place
+@helper
 def _lowest_bit(bits: np.uint64) -> int:
     return _EXPONENTS[(bits & ~bits + np.uint64(1)) * np.uint64(_SEQUENCE) >> np.uint64(58)]

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Floats, Indices, in_place, int64, kernel
+from lp_spark.kernels.compiled import Floats, Indices, helper, int64, kernel
 from lp_spark.kernels.masks import Mask, is_eligible
 
 ALL = 0
@@ -20,7 +20,7 @@ def rounded(score: Score) -> Score:
     return spread - (spread - score)
 
 
-@in_place
+@helper
 def keep_best(
     source: int,
     nodes: Indices,
@@ -36,7 +36,7 @@ def keep_best(
     return sort_best(best_nodes, best_scores, count, k)
 
 
-@in_place
+@helper
 def offer(
     source: int,
     nodes: Indices,
@@ -69,7 +69,7 @@ def offer(
     return count
 
 
-@in_place
+@helper
 def sort_best(nodes: Indices, scores: Floats, count: int, k: int) -> int:
     """Put what `offer` kept in order, best first."""
     if count < k:
@@ -82,7 +82,7 @@ def sort_best(nodes: Indices, scores: Floats, count: int, k: int) -> int:
     return count
 
 
-@in_place
+@helper
 def even_ties(scores: Floats) -> None:
     """Make ties show as equal, so that scores never rise down a list."""
     for at in range(1, len(scores)):
@@ -90,13 +90,13 @@ def even_ties(scores: Floats) -> None:
             scores[at] = scores[at - 1]
 
 
-@in_place
+@helper
 def is_worse(score: float, node: int, other_score: float, other_node: int) -> bool:
     own, other = rounded(score), rounded(other_score)
     return (own < other) | ((own == other) & (node > other_node))
 
 
-@in_place
+@helper
 def _sift(nodes: Indices, scores: Floats, at: int, count: int, node: int, score: float) -> None:
     """Place an entry at or below `at`, in a heap that has the worst on top."""
     while 2 * at + 1 < count:
@@ -111,7 +111,7 @@ def _sift(nodes: Indices, scores: Floats, at: int, count: int, node: int, score:
     nodes[at], scores[at] = node, score
 
 
-@in_place
+@helper
 def _heapify(nodes: Indices, scores: Floats, count: int) -> None:
     for at in range(count // 2 - 1, -1, -1):
         _sift(nodes, scores, at, count, nodes[at], scores[at])

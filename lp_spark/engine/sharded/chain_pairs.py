@@ -52,7 +52,7 @@ def scored(job: Stages, measure: PathMeasure, pairs: ShardedPairs, kind: str) ->
             return sums
         with np.errstate(invalid="ignore", divide="ignore"):
             ends = end_values(shard, chunk, kind)
-            return np.where(sums > 0, divided.py_func(divide.value, sums, *ends), sums)  # type: ignore[attr-defined]
+            return np.where(sums > 0, divided(divide.value, sums, *ends), sums)  # type: ignore[arg-type]
 
     terms = _meet(job, chain, pairs, send)
     if divide != Divide.NOTHING:

@@ -69,7 +69,7 @@ def finish(
         kept = _Overall(tile.layout, wanted) if wanted.overall else _PerSource(tile.layout, wanted)
 
         def at_shard(shard: Shard) -> Iterator[Block]:
-            """A function of its own, so that no variable holds this shard while the next is read."""
+            """Apart, so that no variable holds this shard while the next is read."""
             masks = Masks(shard, within)
             for at, batch in enumerate(each.read() for each in batches):
                 kept.open(at)

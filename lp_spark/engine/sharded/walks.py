@@ -141,9 +141,10 @@ def _refined(
                 yield shard.to_itself("ids", ids=own.columns["ids"])
 
     def meet(tile: Tile) -> Iterator[Block]:
-        (shard,) = tile.shards()
-        inward = partial(with_rows, shard, shard.schema.walkable(reverse=True))
-        return meet_ends(tile, shard, [FRONTIER], span, _TERMS, inward, walk.scale(shard))
+        for shard in tile.shards():
+            inward = partial(with_rows, shard, shard.schema.walkable(reverse=True))
+            scale = walk.scale(shard)
+            yield from meet_ends(tile, shard, [FRONTIER], tile.span, _TERMS, inward, scale)
 
     def rank_again(shard: Shard) -> Iterator[Block]:
         for chunk, ids in zip(numbering.chunks(shard), shard.blocks("ids"), strict=True):
@@ -161,9 +162,9 @@ def _refined(
                 wanted.kind, SparseRows.of_entries(chunk.src[order], **columns), shard.number
             )
 
-    pairs, span = ShardedPairs(job, job.at_shards(REFINE, as_pairs, lists)), scope.span
-    numbering = pairs.numbering
-    terms = job.run(REFINE, meet, job.in_place(span), summed[0], pairs.spread)
+    pairs = ShardedPairs(job, job.at_shards(REFINE, as_pairs, lists))
+    numbering, sent = pairs.numbering, summed[0].total("sent")
+    terms = job.run(REFINE, meet, job.tiling(scope.span, sent, sent), summed[0], pairs.spread)
     return job.at_shards(REFINE, rank_again, pairs.sent, terms, *summed[1:])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from lp_spark.errors import InputError
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.cholesky import Cholesky, ancestry, substitute
-from lp_spark.kernels.compiled import Floats, Indices, Offsets, in_place, kernel
+from lp_spark.kernels.compiled import Floats, Indices, Offsets, helper, kernel
 from lp_spark.kernels.lines import zero_block
 from lp_spark.kernels.solvers.components import Components
 from lp_spark.kernels.solvers.laplacian_system import ILL_CONDITIONED
@@ -95,7 +95,7 @@ def _diagonal(factor: Cholesky) -> Floats:
     return diagonal
 
 
-@in_place
+@helper
 def _extends_next(indptr: Offsets, indices: Indices, node: int) -> bool:
     """Whether a row holds just the next node and that one's entries."""
     width = indptr[node + 1] - indptr[node]
@@ -106,7 +106,7 @@ def _extends_next(indptr: Offsets, indices: Indices, node: int) -> bool:
     )
 
 
-@in_place
+@helper
 def _gather(shares: Adjacency, diagonal: Floats, inverse: Floats, node: int, front: Floats) -> None:
     indptr, indices, _ = shares
     last = indptr[node + 1] - 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Floats, Indices, Keys, in_place, int64, kernel
+from lp_spark.kernels.compiled import Floats, Indices, Keys, helper, in_place, int64, kernel
 from lp_spark.kernels.step import TINY
 from lp_spark.kernels.walks.pushing import LIMIT, RESIDUAL, Pushed, begin, clear, settle
 from lp_spark.kernels.walks.sampling import Sampler, Visits, sample
@@ -121,7 +121,7 @@ def _meet(
     return score, excess <= 1
 
 
-@in_place
+@helper
 def _overlap(near: PushEnd, far: PushEnd, far_count: int) -> tuple[float, float]:
     """r · (z' + r'), and the largest of r'. Both are times the target's scale."""
     ahead, back, met, largest = near.pushed.state, far.pushed.state, 0.0, TINY
@@ -148,7 +148,7 @@ def _hits(visits: Visits, back: Floats, largest: float) -> tuple[float, float]:
     return hits, squares
 
 
-@in_place
+@helper
 def _spend(end: PushEnd, count: int, threshold: float, until: float) -> tuple[int, float]:
     """Push the largest residuals first, until `steps` is `until`. Returns the threshold too."""
     walk, pushed = end
@@ -162,7 +162,7 @@ def _spend(end: PushEnd, count: int, threshold: float, until: float) -> tuple[in
     return count, threshold
 
 
-@in_place
+@helper
 def _largest(pushed: Pushed, count: int) -> float:
     largest = 0.0
     for node in pushed.reached[:count]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Floats, Indices, Offsets, in_place, int64, prefetch
+from lp_spark.kernels.compiled import Floats, Indices, Offsets, helper, int64, prefetch
 from lp_spark.kernels.step import TINY
 from lp_spark.kernels.walks.spreading import Walk
 
@@ -30,7 +30,7 @@ class Pushed(NamedTuple):
         return Pushed(state, np.zeros(size), reached, queue, np.zeros(1, np.int64))
 
 
-@in_place
+@helper
 def begin(walk: Walk, pushed: Pushed, source: int, nodes: Indices, mass: Floats) -> int:
     """Start from the mass that has been expanded so far. Returns how many nodes it reaches."""
     state, expanded, reached = pushed.state, pushed.expanded, pushed.reached
@@ -49,7 +49,7 @@ def begin(walk: Walk, pushed: Pushed, source: int, nodes: Indices, mass: Floats)
     return count
 
 
-@in_place
+@helper
 def settle(walk: Walk, pushed: Pushed, count: int, threshold: float, until: float) -> int:
     """Expand the residuals that are over the threshold, until none is or `steps` is `until`."""
     state, reached, queue = pushed.state, pushed.reached, pushed.queue
@@ -70,7 +70,7 @@ def settle(walk: Walk, pushed: Pushed, count: int, threshold: float, until: floa
     return count
 
 
-@in_place
+@helper
 def expand(
     walk: Walk, pushed: Pushed, node: int, threshold: float, count: int, queued: int
 ) -> tuple[int, int]:
@@ -80,13 +80,13 @@ def expand(
     return _send(walk, pushed, node, moving, threshold, count, queued)
 
 
-@in_place
+@helper
 def clear(pushed: Pushed, count: int) -> None:
     for node in pushed.reached[:count]:
         pushed.state[np.uint32(node), RESIDUAL] = pushed.expanded[np.uint32(node)] = 0
 
 
-@in_place
+@helper
 def _send(
     walk: Walk, pushed: Pushed, node: int, mass: float, threshold: float, count: int, queued: int
 ) -> tuple[int, int]:

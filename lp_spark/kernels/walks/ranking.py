@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency, weight_at
-from lp_spark.kernels.compiled import Floats, Indices, Keys, in_place, int64, kernel
+from lp_spark.kernels.compiled import Floats, Indices, Keys, helper, int64, kernel
 from lp_spark.kernels.masks import Mask, is_eligible
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.top_k import ALL, keep_best
@@ -106,7 +106,7 @@ def rank(
         out.indptr[row + 1] = out.indptr[row] + count
 
 
-@in_place
+@helper
 def _noise(
     inward: Adjacency, scale: Floats, visits: Visits, nodes: Indices, sums: Floats, counts: Indices
 ) -> float:
@@ -128,7 +128,7 @@ def _noise(
     return np.sqrt(squares / max(len(nodes), 1))
 
 
-@in_place
+@helper
 def _add(pushed: Pushed, count: int, visited: Indices, mass: float) -> int:
     state, reached = pushed.state, pushed.reached
     for node in visited:
@@ -138,14 +138,14 @@ def _add(pushed: Pushed, count: int, visited: Indices, mass: float) -> int:
     return count
 
 
-@in_place
+@helper
 def _write_scores(pushed: Pushed, count: int, factor: float, scores: Floats) -> None:
     state, expanded = pushed.state, pushed.expanded
     for at, node in enumerate(pushed.reached[:count]):
         scores[at] = factor * (state[np.uint32(node), RESIDUAL] + expanded[np.uint32(node)])
 
 
-@in_place
+@helper
 def _arriving(inward: Adjacency, state: Floats, node: int) -> float:
     indptr, indices, weights = inward
     total = 0.0

@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.compiled import Floats, Indices, Offsets, in_place, int64, kernel, prefetch
+from lp_spark.kernels.compiled import (
+    Floats,
+    Indices,
+    Offsets,
+    helper,
+    int64,
+    kernel,
+    prefetch,
+)
 from lp_spark.kernels.walks.pushing import RESIDUAL, Pushed
 from lp_spark.kernels.walks.spreading import Walk
 
@@ -71,7 +79,7 @@ def sample(
     return Visits(mass, nodes[:start], families[:start])
 
 
-@in_place
+@helper
 def _prospects(fate: Floats, pushed: Pushed, count: int) -> tuple[float, float]:
     state, sent, remaining = pushed.state, 0.0, 0.0
     for node in pushed.reached[:count]:
@@ -80,7 +88,7 @@ def _prospects(fate: Floats, pushed: Pushed, count: int) -> tuple[float, float]:
     return sent, remaining
 
 
-@in_place
+@helper
 def _set_out(
     fate: Floats, pushed: Pushed, count: int, mass: float, owed: float, nodes: Indices
 ) -> int:
@@ -95,7 +103,7 @@ def _set_out(
     return int64(born)
 
 
-@in_place
+@helper
 def _move(
     sampler: Sampler, nodes: Indices, start: int, end: int, key: np.uint64, entries: Offsets
 ) -> tuple[np.uint64, float]:
@@ -127,7 +135,7 @@ def _move(
     return key, onward
 
 
-@in_place
+@helper
 def _breed(
     fate: Floats, nodes: Indices, families: Indices, start: int, end: int, owed: float
 ) -> int:
@@ -143,7 +151,7 @@ def _breed(
     return int64(born)
 
 
-@in_place
+@helper
 def _draw(key: np.uint64) -> tuple[np.uint64, float]:
     """The next state of Knuth's 64-bit linear generator, and a draw from [0, 1)."""
     key = key * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)

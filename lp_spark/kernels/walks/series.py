@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.compiled import Flags, Floats, Offsets, in_place
+from lp_spark.kernels.compiled import Flags, Floats, Offsets, helper, in_place
 from lp_spark.kernels.products import multiply
 
 # Far below the level at which scores tie, so where a column ends decides no tie.
@@ -89,7 +89,7 @@ def _close_settled(total: Floats, term: Floats, latest: Floats, previous: Floats
     return ended
 
 
-@in_place
+@helper
 def _shrinks_by(ratio: float, column: int, total: Floats, latest: Floats, previous: Floats) -> bool:
     allowed = SETTLED * (1 - ratio) ** 2
     for node in range(len(total)):

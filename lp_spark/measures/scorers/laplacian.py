@@ -6,7 +6,7 @@ import numpy as np
 
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.arrays import offsets
-from lp_spark.kernels.compiled import Floats, Indices, Offsets, in_place, kernel
+from lp_spark.kernels.compiled import Floats, Indices, Offsets, helper, in_place, kernel
 from lp_spark.kernels.products import BLOCK
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.measures.scorers.base import ENTRIES_PER_BLOCK, Scorer
@@ -82,7 +82,7 @@ class LaplacianScorer(Scorer):
         return self._formula.apply(self._inverse.entries(src, dst), src, dst)
 
 
-@in_place
+@helper
 def _score(formula: Formula, entry: float, src: int, dst: int) -> float:
     u, v = np.uint32(src), np.uint32(dst)
     shifted = entry + formula.shift_src[u] + formula.shift_dst[v]

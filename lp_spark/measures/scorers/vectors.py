@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.arrays import offsets
-from lp_spark.kernels.compiled import Floats, Indices, Offsets, in_place, kernel
+from lp_spark.kernels.compiled import Floats, Indices, Offsets, helper, kernel
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.top_k import offer
@@ -176,7 +176,7 @@ def _offer_tile(
             best.bar[row] = max(bar, heap_scores[0] * (1 - 1e-9))
 
 
-@in_place
+@helper
 def _any_above(scores: Floats, bar: float) -> bool:
     """Without a branch, so that it compiles to vector instructions."""
     count = 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Offsets, in_place, int64, kernel
+from lp_spark.kernels.compiled import Offsets, helper, int64, kernel
 from lp_spark.model.features.hops import Hops
 
 CHANNELS = 8
@@ -61,7 +61,7 @@ def fit_budget(keys: np.ndarray, costs: Offsets, budget: int) -> None:
         costs[at] *= band >= bar
 
 
-@in_place
+@helper
 def push(
     hops: Hops, indptr: Offsets, front: Channels, costs: Offsets, sums: np.ndarray, out: Channels
 ) -> int:
@@ -83,7 +83,7 @@ def push(
     return int64(count)
 
 
-@in_place
+@helper
 def push_wide(
     hops: Hops,
     indptr: Offsets,

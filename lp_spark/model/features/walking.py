@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.compiled import Flags, Indices, Offsets, in_place, kernel
+from lp_spark.kernels.compiled import Flags, Indices, Offsets, helper, kernel
 from lp_spark.kernels.masks import NO_GROUP, Mask
 from lp_spark.model.features.hops import Hops
 from lp_spark.model.features.stepping import (
@@ -166,14 +166,14 @@ def _take_steps(hops: Hops, tree: Tree, source: int, trail: _Trail, scratch: _Sc
         ends[step] = starts[step] + count
 
 
-@in_place
+@helper
 def _close(closed: Flags, links: Adjacency, source: int, value: bool) -> None:
     closed[source] = value
     for entry in range(links.indptr[source], links.indptr[source + 1]):
         closed[links.indices[entry]] = value
 
 
-@in_place
+@helper
 def _blend(
     tree: Tree, pool: Pool, trail: _Trail, closed: Flags, sums: np.ndarray, reached: np.ndarray
 ) -> int:
@@ -225,7 +225,7 @@ def _choose(
     return count
 
 
-@in_place
+@helper
 def _read(tree: Tree, trail: _Trail, targets: Indices, row_of: Indices, raw: np.ndarray) -> None:
     """Copy what each route says of the targets into their rows. `row_of` is −1 between uses."""
     nodes, values, starts, ends, best = trail
@@ -250,7 +250,7 @@ def _read(tree: Tree, trail: _Trail, targets: Indices, row_of: Indices, raw: np.
         row_of[node] = -1
 
 
-@in_place
+@helper
 def _measure_hops(
     links: Adjacency,
     source: int,
