@@ -5,7 +5,7 @@ scripts/package has run, and `lp_spark_data`, a shared folder that holds the tab
 The drivers run on the Airflow workers, whose Python must have the wheel from dist/ installed.
 """
 
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.sdk import DAG
@@ -14,7 +14,7 @@ HOME, DATA = "{{ var.value.lp_spark_home }}", "{{ var.value.lp_spark_data }}"
 # With --as-of, a rerun or a backfill reads the rows that the run of that night read.
 GRAPH = [f"--edges={DATA}/messages", "--time=sent_at", "--as-of={{ ts }}"]
 MODEL = f"--model={DATA}/model"
-SHARED = {"start_date": datetime(2025, 1, 1, tzinfo=timezone.utc), "max_active_runs": 1}
+SHARED = {"start_date": datetime(2025, 1, 1, tzinfo=UTC), "max_active_runs": 1}
 
 
 def lp_spark(job: str, *arguments: str) -> SparkSubmitOperator:

@@ -13,7 +13,7 @@ def stable_matching(left: Indices, right: Indices, scores: Floats, ties: Keys) -
     again, gives what rounds of mutual best choices would.
     """
     size = max(left.max(initial=0), right.max(initial=0)) + 1
-    return _take_in_turn(left, right, np.lexsort((ties, -rounded(scores))), size)
+    return _take_in_turn(left, right, np.lexsort((ties, -rounded(scores))), int(size))
 
 
 @kernel

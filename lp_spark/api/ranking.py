@@ -1,9 +1,9 @@
 """Ranking new links."""
 
 from dataclasses import replace
+from typing import Unpack
 
 from pyspark.sql import DataFrame
-from typing_extensions import Unpack
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures

@@ -1,12 +1,11 @@
 """Config files: TOML with the flags' names as keys."""
 
 import re
+import tomllib
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
-
-import tomli
 
 from lp_spark.cli.options import RELATION, RESTATES, Option
 from lp_spark.errors import InputError, unknown
@@ -22,8 +21,8 @@ def read_config(file: str, job: str, jobs: Mapping[str, Keys]) -> dict[str, Any]
     """The job's settings: the shared keys that it takes, and then its own section."""
     path = Path(file)
     try:
-        content = tomli.loads(path.read_text("utf-8-sig"))
-    except (OSError, UnicodeError, tomli.TOMLDecodeError) as error:
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(
             f"Cannot read the config {file}: {error}. It must be a TOML file in UTF-8."
         ) from None

@@ -4,7 +4,7 @@ import platform
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -109,9 +109,7 @@ class Job:
         libraries = {name: version(name) for name in ("numba", "numpy", "pyarrow")}
         return {
             "job": self.name,
-            "started": datetime.fromtimestamp(self._started, timezone.utc).isoformat(
-                "T", "seconds"
-            ),
+            "started": datetime.fromtimestamp(self._started, UTC).isoformat("T", "seconds"),
             "settings": {
                 key: value for key, value in self.settings.items() if value not in (None, {})
             }
@@ -150,7 +148,7 @@ class Job:
         given: Sequence[str] = self["nodes"] or []
         types = {kind for each in relations.values() for kind in (each.src_type, each.dst_type)}
         by_type = {kind: place for kind, _, place in (each.partition("=") for each in given)}
-        if len(given) == 1 and by_type.keys().isdisjoint(types | {"node"}):
+        if len(given) == 1 and {*types, "node"}.isdisjoint(by_type):
             return given[0]
         if not all(by_type.values()):
             raise InputError("Give each of several node tables its type: --nodes user=users.csv.")

@@ -139,7 +139,9 @@ def _launch_output_held() -> Iterator[None]:
         except PySparkRuntimeError as error:
             held.seek(0)
             cause = held.read().decode(errors="replace").strip()
-            raise RuntimeError(f"Spark did not start. It needs Java 17 or 21.\n{cause}") from error
+            raise RuntimeError(
+                f"Spark did not start. It needs Java 17, 21 or 25.\n{cause}"
+            ) from error
         finally:
             os.dup2(terminal, 2)
             os.close(terminal)

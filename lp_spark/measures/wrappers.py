@@ -90,7 +90,7 @@ class _Borrowing(Scorer):
         self._links = view.adjacency().unweighted()
         self._anyone = view.mask()._replace(known=Adjacency.empty(view.size))
         self._widest = float(
-            min(np.sort(self._links.degrees)[-measure.neighbors :].sum(), view.size)
+            min(int(np.sort(self._links.degrees)[-measure.neighbors :].sum()), view.size)
         )
 
     def rows(self, sources: Indices) -> ScoreRows:

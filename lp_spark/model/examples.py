@@ -83,12 +83,12 @@ class _Sampler:
         """0 for a source that is not drawn. Those with nothing to find weigh more, being few."""
         fold = self._fold_of
         finding = fold.sources & (fold.hidden.degrees > 0)
-        rate = min(1.0, quota / max(finding.sum(), 1))
+        rate = min(1.0, quota / max(int(finding.sum()), 1))
         draw = self._draw(self._view.nodes.keys, "sources")
         weight = np.where(finding & (draw < rate), 1.0, 0.0)
         if not self._view.target.signed:
             idle = fold.sources & ~finding
-            idle_rate = min(rate, _IDLE_PER_SOURCE * quota / max(idle.sum(), 1))
+            idle_rate = min(rate, _IDLE_PER_SOURCE * quota / max(int(idle.sum()), 1))
             weight[idle & (draw < idle_rate)] = rate / idle_rate
         return weight
 

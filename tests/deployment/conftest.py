@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,14 +14,6 @@ import lp_spark as lp
 from lp_spark.cli.main import main
 from lp_spark.io import settings_for
 from tests.deployment.jobs import COMMANDS, ROOT, arguments, run
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _quick_jvms():
-    """These JVMs are many and short-lived, so the optimising compiler would never pay off."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1", prepend=" ")
-        yield
 
 
 class Cluster(NamedTuple):
@@ -85,13 +78,23 @@ def cluster(free_port, tmp_path_factory):
 def environment():
     """Makes another Python environment once, under .venv, and gives its interpreter."""
 
-    def prepare(name, *requirements):
-        folder = ROOT / ".venv" / name
+    def prepare(name, *requirements, python=sys.executable):
+        folder, env = ROOT / ".venv" / name, os.environ | {"PYTHON": python}
+        assert shutil.which(python), f"This test needs {python} on the PATH."
         script = 'source "$0" && prepare_environment "$@"'
-        run("bash", "-c", script, ROOT / "scripts/prepare", folder, *requirements)
+        run("bash", "-c", script, ROOT / "scripts/prepare", folder, *requirements, env=env)
         return folder / "bin/python"
 
     return prepare
+
+
+@pytest.fixture
+def java_17_env(clean_env):
+    """For older Sparks: 4.1 fails on Java 25, and Arrow in 3.5 fails on 21."""
+    script = 'source "$0" && prepare_java 17 && echo "$JAVA_HOME"'
+    return clean_env | {
+        "JAVA_HOME": run("bash", "-c", script, ROOT / "scripts/prepare").stdout.strip()
+    }
 
 
 @pytest.fixture

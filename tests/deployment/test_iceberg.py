@@ -7,22 +7,19 @@ from lp_spark.cli.main import main
 from tests.deployment.jobs import ROOT, run
 
 
-def test_an_iceberg_table_stays_one(data, tmp_path, clean_env):
-    run(
-        sys.executable,
-        "-m",
-        "tests.deployment.test_iceberg",
-        data / "links.csv",
-        tmp_path,
-        cwd=ROOT,
-        env=clean_env,
+def test_an_iceberg_table_stays_one(environment, data, tmp_path, java_17_env):
+    # Iceberg has no runtime for a later Spark.
+    python = environment(
+        "spark41", "--editable", ROOT, "pyspark==4.1.*", "pandas<3", python="python3.14"
     )
+    module = "tests.deployment.test_iceberg"
+    run(python, "-m", module, data / "links.csv", tmp_path, cwd=ROOT, env=java_17_env)
 
 
 def replace_twice(links, warehouse):
     catalog = "spark.sql.catalog.spark_catalog"
     settings = {
-        "spark.jars.packages": "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.11.0",
+        "spark.jars.packages": "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
         "spark.sql.warehouse.dir": f"{warehouse}/spark",
         catalog: "org.apache.iceberg.spark.SparkSessionCatalog",
         f"{catalog}.type": "hadoop",

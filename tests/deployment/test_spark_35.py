@@ -12,10 +12,8 @@ OLDEST = [
 ]
 
 
-def test_every_job_on_spark_35(environment, data, expected, tmp_path, clean_env):
-    # The old numpy and numba have no builds for newer Pythons.
-    pins = [*OLDEST[:2], *(f"{pin}; python_version < '3.12'" for pin in OLDEST[2:])]
-    python = environment("spark35", "--editable", f"{ROOT}[spark]", "setuptools", *pins)
-    run(python, ROOT / "tests/deployment/jobs.py", data, tmp_path, env=clean_env)
+def test_every_job_on_spark_35(environment, data, expected, tmp_path, java_17_env):
+    python = environment("spark35", "--editable", ROOT, "psutil", *OLDEST, python="python3.11")
+    run(python, ROOT / "tests/deployment/jobs.py", data, tmp_path, env=java_17_env)
     assert '"spark": "3.5' in (tmp_path / "ranking.csv.run.json").read_text()
     assert_same_results(tmp_path, expected, same_model=False)

@@ -4,10 +4,10 @@ import re
 import runpy
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
-import tomli
 
 from lp_spark.cli.main import main
 
@@ -60,7 +60,7 @@ def test_examples_run(page, checkout):
         if language == "python":
             exec(compile(code, page.name, "exec", dont_inherit=True), names)
         elif language == "toml":
-            assert tomli.loads(code)
+            assert tomllib.loads(code)
             Path("page.toml").write_text(code)
             main(["inspect", "--config", "page.toml"])
         else:

@@ -1,12 +1,12 @@
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pytest
 
 from lp_spark.errors import InputError
 from lp_spark.io import Table, TimeScale, read_table
 
-EVENING = datetime(2024, 1, 31, 18, 5, tzinfo=timezone.utc).timestamp()
-MIDNIGHT = datetime(2024, 1, 31, tzinfo=timezone.utc).timestamp()
+EVENING = datetime(2024, 1, 31, 18, 5, tzinfo=UTC).timestamp()
+MIDNIGHT = datetime(2024, 1, 31, tzinfo=UTC).timestamp()
 
 
 def values(table, field):

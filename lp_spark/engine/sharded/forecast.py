@@ -74,7 +74,7 @@ def cost_of(
 
 
 def traffic(job: Stages, measure: Measure, cost: Cost, ranking: Ranking) -> str:
-    statistics, sent = job.statistics, result_bytes(cost.sources, ranking.k)
+    statistics, sent = job.statistics, float(result_bytes(cost.sources, ranking.k))
     if isinstance(measure, RWR | Katz):
         degree = statistics.entries(job.schema.walkable()) / statistics.node_count
         size = statistics.shards * (sent + BYTES_PER_ENTRY * cost.work / degree)

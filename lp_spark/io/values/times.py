@@ -4,14 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta
 from statistics import median
 
 from lp_spark.errors import InputError, unknown
 
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
-EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DATE_ORDERS = ("day-first", "month-first")
 DATES = "dates"
 SERIAL_DAYS = "spreadsheet-days"
@@ -123,7 +123,7 @@ class TimeScale:
                 "like theirs, or name their unit since 1970 with --time-unit."
             )
         moment = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
-        moment = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         if self.unit != "years":
             return moment.timestamp()
         new_year = datetime(moment.year, 1, 1, tzinfo=moment.tzinfo)
