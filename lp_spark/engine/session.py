@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -50,6 +51,8 @@ def spark_session(
         active = SparkSession.active()  # unlike getActiveSession, it sees other threads' sessions
         if not has_jvm(active) or active.sparkContext._jsc is not None:
             return active
+    # Spark says so for any Arrow function, though ours give it no pandas object.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
     builder = SparkSession.builder
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ or "DATABRICKS_RUNTIME_VERSION" in os.environ
     if master and master.startswith("sc://"):

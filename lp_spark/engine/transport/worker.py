@@ -10,7 +10,7 @@ import pyarrow as pa
 
 def tidy_up() -> None:
     """Without this, Spark's own steps around a task take longer than most of a walk's levels."""
-    # Before each task, Spark has every importer of its zip files read their directories again.
+    # Before each task, Spark 4.1 and earlier have each zip importer read its directory again.
     for path, finder in list(sys.path_importer_cache.items()):
         if isinstance(finder, zipimporter):
             del sys.path_importer_cache[path]
