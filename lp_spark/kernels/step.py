@@ -102,6 +102,7 @@ def spread(leg: Leg, frontier: Frontier, count: int) -> int:
         prefetch(indices, indptr[nodes[at]])
     for at in range(count):
         node, upcoming = nodes[at], indptr[nodes[min(at + LOOKAHEAD, count - 1)]]
+        prefetch(indptr, int64(nodes[min(at + 3 * LOOKAHEAD, count - 1)]))
         prefetch(indices, upcoming)
         prefetch(indices, upcoming + 16)
         if weight_at(scale, node) == 0 or values[at] == 0:

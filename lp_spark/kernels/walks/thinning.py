@@ -7,10 +7,10 @@ were reached, so the neighbours of one hub keep nearly their exact sum.
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Floats, int64, kernel
+from lp_spark.kernels.compiled import Floats, int64, kernel, prefetch
 from lp_spark.kernels.row_products import add_row
 from lp_spark.kernels.score_rows import ScoreRows
-from lp_spark.kernels.step import Frontier, Leg
+from lp_spark.kernels.step import LOOKAHEAD, Frontier, Leg
 
 # An entry with this many steps' share of its level always stays, however many links it has.
 HEAVY_STEPS = 250
@@ -66,6 +66,7 @@ def thinned_step(
         heavy, chances = total * HEAVY_STEPS * shards / (steps + HEAVY_STEPS * shards), draws[row]
         per_link = EVEN_SHARE * steps / shards / total
         for entry in range(found):
+            prefetch(facts, 2 * int64(reached[min(entry + 4 * LOOKAHEAD, found)]))
             node = np.uint32(reached[entry])
             mass, sums[node] = sums[node], 0.0
             chance = mass * max(facts[node, WORTH] * per_claim, per_link / facts[node, DEGREE])
