@@ -1,6 +1,7 @@
 """Compiling kernels with numba, and the array types that they pass around."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,6 +10,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
+
+from lp_spark.kernels.compiling_apart import compile_apart
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
@@ -44,9 +47,11 @@ def helper(function: Function) -> Function:
 def _compiled(function: Function, **options: Any) -> Function:
     options |= {**_OPTIONS, "nogil": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        cached = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # imported from a zip or a read-only place
         return cast(Function, numba.njit(**options)(function))
+    cached.compile = partial(compile_apart, cached.compile)
+    return cast(Function, cached)
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

@@ -116,7 +116,9 @@ def test_rows_of_one_label_are_refused(spark):
 def test_the_logistic_fit_equals_scikit_learns_once_sampling_is_undone():
     sample = draw(5000)
     design = np.column_stack([sample.features[:, :2], np.ones(len(sample))])
-    oracle = LogisticRegression(alpha=1e-9, tol=1e-10, fit_intercept=False).fit(design, sample.label)
+    oracle = LogisticRegression(alpha=1e-9, tol=1e-10, fit_intercept=False).fit(
+        design, sample.label
+    )
     found = fit_logistic(design, sample, np.full(3, 1e-9), np.zeros(3))
     assert found == pytest.approx(oracle.coef_[0] + [0, 0, np.log(KEPT)], abs=1e-3)
 

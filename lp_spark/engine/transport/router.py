@@ -21,6 +21,7 @@ from lp_spark.engine.transport import joins, supersteps
 from lp_spark.engine.transport.blocks import FAILURE, NOTE, Block, Received, failure, to_driver
 from lp_spark.engine.transport.encoding import Batches, Encoder, decode, in_tables
 from lp_spark.engine.transport.tiling import Tiling
+from lp_spark.engine.transport.worker import keep_to
 from lp_spark.errors import InputError
 from lp_spark.io import is_one_machine
 
@@ -131,12 +132,13 @@ class Router:
             return self.keep(joins.through(rows.coalesce(1), self.in_tasks(work, store)), store)
 
     def in_tasks(self, work: Work, store: Path | None = None) -> Callable[[Batches], Batches]:
-        encode = self.encoder(store)
+        encode, budget = self.encoder(store), self.budget
 
         def checked_work(received: Received) -> Iterable[Block]:
             return work(received.checked())
 
         def run_tasks(batches: Batches) -> Iterator[pa.RecordBatch]:
+            keep_to(budget)
             for received in decode(batches):
                 yield from encode(reporting(partial(checked_work, received)), received.task)
 

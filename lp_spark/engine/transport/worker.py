@@ -1,4 +1,4 @@
-"""What a task does for the next one in its Python worker, which Spark keeps between tasks."""
+"""Keeping a task's Python worker small and quick. Spark uses it for one task after another."""
 
 import gc
 import sys
@@ -6,6 +6,16 @@ from functools import cache
 from zipimport import zipimporter
 
 import pyarrow as pa
+
+from lp_spark.engine.budget import Budget
+from lp_spark.kernels import compiling_apart
+
+# A task leaves about a fifth of its budget unused. In a larger one, the compiler fits into that.
+_TOO_SMALL_FOR_THE_COMPILER = 600 << 20
+
+
+def keep_to(budget: Budget) -> None:
+    compiling_apart.is_wanted.set(budget.total <= _TOO_SMALL_FOR_THE_COMPILER)
 
 
 def tidy_up() -> None:
