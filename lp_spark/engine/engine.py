@@ -22,7 +22,7 @@ from lp_spark.engine.transport.blocks import EVERY_SHARD, FAILURE, NOTE, Block, 
 from lp_spark.engine.transport.encoding import SCHEMA, Batches, decode, in_tables
 from lp_spark.engine.transport.objects import as_block, from_block, taken_apart
 from lp_spark.engine.transport.router import Router, collected, raise_reported
-from lp_spark.engine.transport.worker import keep_to
+from lp_spark.engine.transport.worker import keeping_to
 from lp_spark.engine.whole.task import Task, load_view
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
@@ -134,9 +134,9 @@ class Engine:
         budget = self.budget
 
         def run_tasks(batches: Batches) -> Iterator[pa.RecordBatch]:
-            keep_to(budget)
-            for received in decode(batches):
-                yield from work(task_of(received.checked()))
+            with keeping_to(budget):
+                for received in decode(batches):
+                    yield from work(task_of(received.checked()))
 
         return joins.through(delivered, run_tasks, schema)
 

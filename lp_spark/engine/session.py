@@ -182,6 +182,4 @@ def _embedded_settings() -> dict:
         "spark.python.daemon.module": "lp_spark_daemon",
         "spark.executorEnv.PYTHONPATH": os.pathsep.join(map(str, worker_path)),
         "spark.executorEnv.OMP_NUM_THREADS": "1",
-        # Arrow's own allocator keeps what it frees, which would count against the next task.
-        "spark.executorEnv.ARROW_DEFAULT_MEMORY_POOL": "system",
     }

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lp_spark.kernels.arrays import distinct
-from lp_spark.kernels.compiled import Indices, Offsets, kernel
-from lp_spark.kernels.hashing import id_keys
-from lp_spark.kernels.lookup import Lookup
+from lp_spark.kernels.compiled import Indices, Offsets, int64, kernel, prefetch
+from lp_spark.kernels.hashing import id_keys, text_arrays
+from lp_spark.kernels.lookup import LOOKAHEAD, Lookup
 
 TEXT = pa.large_string()
 # Integers that span at most this many per row are coded through an array.
@@ -30,7 +30,7 @@ def encode(ids: pa.Array, node_type: str) -> tuple[pa.Array, Indices]:
         ordered = distinct(keys)
         codes = Lookup.of(ordered).find(keys)
         listed = ids.take(_example_rows(codes, len(ordered)))
-        if ids.type != TEXT or listed.take(codes).equals(ids):
+        if ids.type != TEXT or _are_at(text_arrays(ids), text_arrays(listed), codes):
             return listed, codes
     coded = ids.dictionary_encode(null_encoding="encode")
     return coded.dictionary, coded.indices.to_numpy()
@@ -53,10 +53,7 @@ def positions(ids: pa.Array, listed: pa.Array, keys: Lookup, node_type: str) -> 
         ids = ids.cast(TEXT)
     if ids.type == listed.type and len(ids) and len(listed) and not ids.null_count:
         found = keys.find(id_keys(ids, node_type))
-        if ids.type != TEXT:
-            return found
-        matches = listed.take(pa.array(found, mask=found < 0))
-        if pc.all(pc.equal(matches, ids), min_count=0).as_py():
+        if ids.type != TEXT or _are_at(text_arrays(ids), text_arrays(listed), found):
             return found
     return np.array(pc.index_in(ids, value_set=listed.cast(ids.type)).fill_null(-1))
 
@@ -96,6 +93,25 @@ def _encode_close(values: Offsets, low: int, span: int) -> tuple[Offsets, Indice
     for row, value in enumerate(values):
         codes[row] = code_of[value - low]
     return present + low, codes
+
+
+@kernel
+def _are_at(texts: tuple, listed: tuple, places: Indices) -> bool:
+    """Whether each text equals the one at its place in the list. A place of −1 is passed over."""
+    (bounds, text), (listed_bounds, listed_text), last = texts, listed, len(places) - 1
+    for row, place in enumerate(places):
+        prefetch(listed_bounds, int64(places[min(row + 2 * LOOKAHEAD, last)]))
+        prefetch(listed_text, listed_bounds[places[min(row + LOOKAHEAD, last)]])
+        if place < 0:
+            continue
+        start, other = np.uint64(bounds[row]), np.uint64(listed_bounds[place])
+        length = np.uint64(bounds[row + 1]) - start
+        if np.uint64(listed_bounds[place + 1]) - other != length:
+            return False
+        for at in range(length):
+            if text[start + at] != listed_text[other + at]:
+                return False
+    return True
 
 
 @kernel

@@ -33,10 +33,14 @@ def id_keys(ids: pa.Array, node_type: str) -> Keys:
     """Salted by type, so that equal ids of two networks are not even ordered alike."""
     if pa.types.is_integer(ids.type):
         return salted(ids.to_numpy().view(np.uint64), node_type)
-    _, ends, text = ids.buffers()
-    bounds = np.frombuffer(ends, np.int64)[ids.offset : ids.offset + len(ids) + 1]
-    hashes = _hash_texts(_read_only(bounds), _read_only(np.frombuffer(text, np.uint8)))
-    return salted(hashes, node_type)
+    return salted(_hash_texts(*text_arrays(ids)), node_type)
+
+
+def text_arrays(texts: pa.Array) -> tuple[Offsets, NDArray[np.uint8]]:
+    """The bounds of each text, and the bytes that they index."""
+    _, ends, text = texts.buffers()
+    bounds = np.frombuffer(ends, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    return _read_only(bounds), _read_only(np.frombuffer(text, np.uint8))
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

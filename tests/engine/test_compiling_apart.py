@@ -8,15 +8,15 @@ import pytest
 SCRIPT = """
 import sys
 from lp_spark.engine.budget import Budget
-from lp_spark.engine.transport.worker import keep_to
+from lp_spark.engine.transport.worker import keeping_to
 from lp_spark.kernels.compiled import kernel
 
 @kernel
 def twice(number):
     return 2 * number
 
-keep_to(Budget.of(sys.argv[1]))
-print(twice(21), twice.stats.cache_hits.total())
+with keeping_to(Budget.of(sys.argv[1])):
+    print(twice(21), twice.stats.cache_hits.total())
 """
 
 

@@ -21,7 +21,7 @@ from lp_spark.engine.transport import joins, supersteps
 from lp_spark.engine.transport.blocks import FAILURE, NOTE, Block, Received, failure, to_driver
 from lp_spark.engine.transport.encoding import Batches, Encoder, decode, in_tables
 from lp_spark.engine.transport.tiling import Tiling
-from lp_spark.engine.transport.worker import keep_to
+from lp_spark.engine.transport.worker import keeping_to
 from lp_spark.errors import InputError
 from lp_spark.io import is_one_machine
 
@@ -83,9 +83,13 @@ class Router:
             return self.keep(sent, store)
 
     def packed(self, frame: DataFrame, read: Reader, store: Path | None = None) -> DataFrame:
-        encode = self.encoder(store)
-        rows = joins.through(frame, lambda batches: encode(reporting(lambda: read(batches))))
-        return rows.withColumn("sender", F.spark_partition_id())
+        encode, budget = self.encoder(store), self.budget
+
+        def pack(batches: Batches) -> Iterator[pa.RecordBatch]:
+            with keeping_to(budget):
+                yield from encode(reporting(lambda: read(batches)))
+
+        return joins.through(frame, pack).withColumn("sender", F.spark_partition_id())
 
     def run(
         self,
@@ -138,9 +142,9 @@ class Router:
             return work(received.checked())
 
         def run_tasks(batches: Batches) -> Iterator[pa.RecordBatch]:
-            keep_to(budget)
-            for received in decode(batches):
-                yield from encode(reporting(partial(checked_work, received)), received.task)
+            with keeping_to(budget):
+                for received in decode(batches):
+                    yield from encode(reporting(partial(checked_work, received)), received.task)
 
         return run_tasks
 

@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from zipimport import zipimporter
 
@@ -10,12 +12,27 @@ import pyarrow as pa
 from lp_spark.engine.budget import Budget
 from lp_spark.kernels import compiling_apart
 
-# A task leaves about a fifth of its budget unused. In a larger one, the compiler fits into that.
-_TOO_SMALL_FOR_THE_COMPILER = 600 << 20
+# A task leaves about a fifth of its budget unused. Up to here, that has no room for what numba's
+# compiler and the allocators keep.
+_SMALL_BUDGET = 600 << 20
 
 
-def keep_to(budget: Budget) -> None:
-    compiling_apart.is_wanted.set(budget.total <= _TOO_SMALL_FOR_THE_COMPILER)
+@contextmanager
+def keeping_to(budget: Budget) -> Iterator[None]:
+    """Around a task's work. In a small budget, it saves memory at some cost in time."""
+    if budget.total > _SMALL_BUDGET:
+        yield
+        return
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    compiling_apart.is_wanted.set(True)
+    try:
+        yield
+    finally:
+        compiling_apart.is_wanted.set(False)
+        pa.set_memory_pool(usual)
+        for pool in (usual, pa.system_memory_pool()):
+            pool.release_unused()
 
 
 def tidy_up() -> None:
@@ -25,8 +42,6 @@ def tidy_up() -> None:
         if isinstance(finder, zipimporter):
             del sys.path_importer_cache[path]
     _freeze_imports()
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
 
 
 @cache
