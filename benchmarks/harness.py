@@ -62,7 +62,7 @@ class Bench:
         """A session whose JVM and Python workers have already run a small ranking."""
         with self.off_the_clock():
             spark = _cluster_session(self.work) if self.on_cluster else lp.spark_session()
-            with lp.Graph.from_edges(friendships(spark, 20_000)) as graph:
+            with lp.Graph.from_edges(friendships(spark, 20_000), task_memory="200m") as graph:
                 lp.top_k(graph, "adamic_adar").count()
         return spark
 

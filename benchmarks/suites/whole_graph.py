@@ -11,38 +11,29 @@ from benchmarks.inputs import Network
 from lp_spark.alignment.aligner import Aligner
 from lp_spark.engine.budget import spell_size
 from lp_spark.engine.jobs.routes import whole_bytes
+from lp_spark.evaluation.runner import protocol_bytes
+from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.measures.parser import as_measure
 
-_LINKS, _ALIGNED_LINKS, _SOURCES = 5_000_000, 1_000_000, 100
+_LINKS, _ALIGNED_LINKS, _SOURCES = 5_000_000, 500_000, 100
 _MEASURES = (
     *("adamic_adar", "meta_path('link/link/link')", "rwr", "katz", "low_rank", "spectral"),
     *("tri_factorization(rounds=3)", "commute_time", "unseen_bigrams", "pruned", "supervised"),
 )
 
 Opening = Callable[..., lp.Graph]
+Call = Callable[[lp.Graph, Path], object]
 
 
 def run(bench: Bench) -> None:
     network = Network(bench, _LINKS)
-    opened = partial(lp.Graph.from_edges, network.path)
-
-    def rank(measure: str, graph: lp.Graph, output: Path) -> None:
-        lp.top_k(graph, measure, sources=network.sources(_SOURCES)).write.parquet(str(output))
-
-    def evaluate(graph: lp.Graph, output: Path) -> None:
-        lp.evaluate(graph, ["adamic_adar"]).save(str(output))
-
+    opened, sources = partial(lp.Graph.from_edges, network.path), network.sources(_SOURCES)
     for measure in _MEASURES:
-        _measure(bench, measure, opened, as_measure(measure), partial(rank, measure))
-    _measure(bench, "evaluate", opened, lp.AdamicAdar(), evaluate)
+        _measure(bench, measure, opened, as_measure(measure), partial(_rank, measure, sources))
+    _measure(bench, "evaluate", opened, lp.AdamicAdar(), _evaluate, protocol_bytes)
     left = Network(bench, _ALIGNED_LINKS)
-    _measure(
-        bench,
-        "align",
-        partial(lp.two_networks, left.path, *left.partial_copy()),
-        Aligner(),
-        lambda graph, output: lp.align(graph).write.parquet(str(output)),
-    )
+    both = partial(lp.two_networks, left.path, *left.partial_copy())
+    _measure(bench, "align", both, Aligner(), _align)
 
 
 def _measure(
@@ -50,18 +41,28 @@ def _measure(
     row: str,
     opened: Opening,
     measure: lp.Measure,
-    job: Callable[[lp.Graph, Path], object],
+    call: Call,
+    beside: Callable[[GraphStatistics], float] = lambda _: 0,
 ) -> None:
-    if not bench.wants(row):
-        return
-    spark, used = bench.spark, []
-    with opened() as graph:
-        size = whole_bytes(graph.engine, [measure])
+    if bench.wants(row) and bench.spark:
+        with opened() as graph:
+            size = whole_bytes(graph.engine, [measure]) + beside(graph.engine.statistics)
+        used = footprint.of(partial(_on_graph, opened, spell_size(size), call))
+        bench.report(row, {"Asks for (MB)": size / 1e6, "Largest worker (MB)": used.worker / 1e6})
 
-    def watched(output: Path) -> None:
-        with opened(task_memory=spell_size(size)) as graph:
-            used.append(footprint.in_session(spark, lambda: job(graph, output)))
 
-    bench.time(watched)
-    # The last run compiles no kernel.
-    bench.report(row, {"Asks for (MB)": size / 1e6, "Largest worker (MB)": used[-1].worker / 1e6})
+def _on_graph(opened: Opening, task_memory: str, call: Call, output: Path) -> None:
+    with opened(task_memory=task_memory) as graph:
+        call(graph, output)
+
+
+def _rank(measure: str, sources: Path, graph: lp.Graph, output: Path) -> None:
+    lp.top_k(graph, measure, sources=sources).write.parquet(str(output))
+
+
+def _evaluate(graph: lp.Graph, output: Path) -> None:
+    lp.evaluate(graph, ["adamic_adar"]).save(str(output))
+
+
+def _align(graph: lp.Graph, output: Path) -> None:
+    lp.align(graph).write.parquet(str(output))

@@ -20,10 +20,12 @@ from lp_spark.evaluation.protocol import Portion, Protocol, Settings
 from lp_spark.evaluation.scorecard import Scorecard, Spectrum
 from lp_spark.evaluation.splits import Split
 from lp_spark.evaluation.summary import ProtocolSummary
+from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.metrics.classification import Curve
 from lp_spark.model.supervised import Model
 
 _PROTOCOL, _ANSWERS = "hold out links", "answers"
+_BYTES_PER_LINK = 150
 
 
 class _Reply(NamedTuple):
@@ -47,6 +49,8 @@ def compare(
         protocol = plan_protocol(task.full, task.view, split, settings)
         return protocol, protocol.summary
 
+    needed = engine.whole_graph_bytes + protocol_bytes(engine.statistics)
+    engine.budget.require(needed, "Evaluating, which holds the whole graph in memory,")
     training = engine.with_view(split)
     planned, summary = training.broadcast(_PROTOCOL, plan)
     ready, skipped = _prepare(training, measures)
@@ -73,6 +77,11 @@ def compare(
     return Comparison(engine.schema.target.name, summary, cards, skipped, models)
 
 
+def protocol_bytes(statistics: GraphStatistics) -> float:
+    """For the split, the training view and the sampled pairs."""
+    return _BYTES_PER_LINK * statistics.link_count
+
+
 def _prepare(
     engine: Engine, measures: Sequence[NamedMeasure]
 ) -> tuple[list[NamedMeasure], dict[str, str]]:
@@ -81,7 +90,7 @@ def _prepare(
     for named in measures:
         started = time.perf_counter()
         try:
-            (measure,) = prepared(engine, [named.measure], whole=True)
+            (measure,) = prepared(engine, [named.measure], protocol_bytes(engine.statistics))
         except InputError as error:
             if not named.optional:
                 raise

@@ -54,7 +54,7 @@ class FactorMeasure(Measure):
 
     def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
         # The solver's basis holds twice the rank. The rest is its result, and the copy to send.
-        numbers = self.rank * (4 if schema.target.symmetric else 6) * statistics.node_count
+        numbers = self.rank * (5 if schema.target.symmetric else 8) * statistics.node_count
         entries = statistics.entries(schema.undirected())
         return super().working_bytes(schema, statistics) + 4 * numbers + 12 * entries
 
@@ -133,6 +133,10 @@ class TriFactorization(FactorMeasure):
         require_range(self.kind, "alpha", self.alpha, 0, 1e12)
         require_range(self.kind, "beta", self.beta, 0, 1e12)
         require_count(self.kind, "rounds", self.rounds, 10_000)
+
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        # A round holds U, its products and its next value, all in double precision.
+        return super().working_bytes(schema, statistics) + 40 * self.rank * statistics.node_count
 
     def factors(self, view: GraphView) -> Factors:
         from lp_spark.kernels.solvers.tri_factors import starting_point, tri_factorize

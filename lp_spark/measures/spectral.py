@@ -52,6 +52,11 @@ class Spectral(FactorMeasure):
                 'suit a bipartite graph. Use spectral(curve="odd").'
             )
 
+    def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
+        # The links' histories, and the older links as a graph of their own.
+        entries = statistics.entries(schema.undirected())
+        return super().working_bytes(schema, statistics) + 45 * entries
+
     def factors(self, view: GraphView) -> Factors:
         older, observed = self._growth(view)
         left, values, right, _ = spectrum = self.decompose(view)

@@ -19,7 +19,7 @@ MOST_CANDIDATES = 10_000
 
 _COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
 
-_BYTES_PER_LINK = 100  # while training
+_BYTES_PER_LINK = 130  # while training
 
 
 @dataclass(frozen=True)

@@ -20,19 +20,17 @@ _SMALL_BUDGET = 600 << 20
 @contextmanager
 def keeping_to(budget: Budget) -> Iterator[None]:
     """Around a task's work. In a small budget, it saves memory at some cost in time."""
-    if budget.total > _SMALL_BUDGET:
-        yield
-        return
-    usual = pa.default_memory_pool()
-    pa.set_memory_pool(pa.system_memory_pool())
-    compiling_apart.is_wanted.set(True)
+    usual, is_small = pa.default_memory_pool(), budget.total <= _SMALL_BUDGET
+    pool = pa.system_memory_pool() if is_small else usual
+    pa.set_memory_pool(pool)
+    compiling_apart.is_wanted.set(is_small)
     try:
         yield
     finally:
         compiling_apart.is_wanted.set(False)
         pa.set_memory_pool(usual)
-        for pool in (usual, pa.system_memory_pool()):
-            pool.release_unused()
+        for each in (usual, pool):
+            each.release_unused()
 
 
 def tidy_up() -> None:
