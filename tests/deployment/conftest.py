@@ -92,9 +92,8 @@ def environment():
 def java_17_env(clean_env):
     """For older Sparks: 4.1 fails on Java 25, and Arrow in 3.5 fails on 21."""
     script = 'source "$0" && prepare_java 17 && echo "$JAVA_HOME"'
-    return clean_env | {
-        "JAVA_HOME": run("bash", "-c", script, ROOT / "scripts/prepare").stdout.strip()
-    }
+    printed = run("bash", "-c", script, ROOT / "scripts/prepare").stdout
+    return clean_env | {"JAVA_HOME": printed.splitlines()[-1]}  # an install prints before it
 
 
 @pytest.fixture
