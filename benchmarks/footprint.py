@@ -28,10 +28,10 @@ class Footprint(NamedTuple):
     shuffled: int
 
 
-def of(job: Job, heap: str | None = None) -> Footprint:
+def of(job: Job, heap: str | None = None, answer: Path | None = None) -> Footprint:
     """The job must be picklable. The session has started when its clock does."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        return fresh.submit(_watch, job, heap).result()
+        return fresh.submit(_watch, job, heap, answer).result()
 
 
 def of_top_10(
@@ -40,8 +40,9 @@ def of_top_10(
     sources: Path | None = None,
     task_memory: str | None = None,
     heap: str | None = None,
+    answer: Path | None = None,
 ) -> Footprint:
-    return of(partial(_rank, links, measure, sources, task_memory), heap)
+    return of(partial(_rank, links, measure, sources, task_memory), heap, answer)
 
 
 def in_session(spark: SparkSession, work: Callable[[], object]) -> Footprint:
@@ -98,10 +99,10 @@ def _shuffled(spark: SparkSession) -> int:
     return sum(executors.apply(at).totalShuffleRead() for at in range(executors.size()))
 
 
-def _watch(job: Job, heap: str | None) -> Footprint:
+def _watch(job: Job, heap: str | None, answer: Path | None) -> Footprint:
     spark = lp.spark_session(settings={"spark.driver.memory": heap} if heap else {})
     with tempfile.TemporaryDirectory() as folder:
-        return in_session(spark, lambda: job(Path(folder) / "answer"))
+        return in_session(spark, lambda: job(answer or Path(folder) / "answer"))
 
 
 def _rank(
@@ -110,4 +111,4 @@ def _rank(
     read = lp.spark_session().read.parquet
     with lp.Graph.from_edges(read(str(links)), task_memory=task_memory) as graph:
         chosen = sources and read(str(sources))
-        lp.top_k(graph, measure, k=10, sources=chosen).write.parquet(str(output))
+        lp.top_k(graph, measure, k=10, sources=chosen).write.parquet(str(output), "overwrite")

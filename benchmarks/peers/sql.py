@@ -75,6 +75,27 @@ def _cached_steps(
     known.unpersist()
 
 
+def duckdb_adamic_adar_of(sources: list[int], links: Path, output: Path) -> None:
+    """The top 10 of a few sources, in two passes over a table too large to load."""
+    with duckdb.connect() as database:
+        database.read_parquet(str(links / "*.parquet")).create_view("links")
+
+        def leaving(nodes: str) -> duckdb.DuckDBPyRelation:
+            return database.sql(
+                f"""WITH found AS MATERIALIZED (
+                    FROM links WHERE src <> dst AND (src IN ({nodes}) OR dst IN ({nodes}))
+                ) FROM (SELECT src, dst FROM found UNION SELECT dst, src FROM found)
+                WHERE src IN ({nodes})"""
+            )
+
+        leaving(f"SELECT unnest({sources})").create("own")
+        leaving("SELECT dst FROM own").create("known")
+        database.sql(ADAMIC_ADAR).create("steps")
+        database.sql(f"FROM steps WHERE node IN {tuple(sources)}").create("part")
+        database.sql("INSERT INTO known FROM own")
+        database.sql(_TOP_10).write_parquet(str(output))
+
+
 def duckdb_top_10(steps: str, tables: Mapping[str, Path], output: Path) -> None:
     output.mkdir()
     with duckdb.connect(config={"temp_directory": str(output.parent / "spill")}) as database:

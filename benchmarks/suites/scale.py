@@ -3,10 +3,14 @@
 import duckdb
 
 from benchmarks import footprint
+from benchmarks.answers import same_ranked_scores
 from benchmarks.harness import Bench
 from benchmarks.inputs import Network
+from benchmarks.peers import sql
 from lp_spark.synthetic.links import LINKS_PER_USER, meetings
 from lp_spark.synthetic.population import Population
+
+_CHECKED_SOURCES = 200
 
 
 def run(bench: Bench) -> None:
@@ -42,8 +46,13 @@ def _billion(network: Network) -> dict[str, object]:
     sources = network.stored(
         "sources", lambda: spark.range(people.size).where("pmod(xxhash64(id), 100) = 0")
     )
-    used = footprint.of_top_10(rows, "adamic_adar", sources, task_memory="2g", heap="3g")
+    ours, theirs = network.bench.answer_of("a billion"), network.bench.work / "a-billion.parquet"
+    used = footprint.of_top_10(rows, "adamic_adar", sources, "2g", heap="3g", answer=ours)
+    checked = [row.id for row in spark.read.parquet(str(sources)).head(_CHECKED_SOURCES)]
+    sql.duckdb_adamic_adar_of(checked, rows, theirs)
     return {
+        "Rows": spark.read.parquet(str(ours)).count(),
+        "Agreement": same_ranked_scores(ours, theirs),
         "Seconds": used.seconds,
         "Peak memory (GB)": used.memory / 1e9,
         "Largest worker (GB)": used.worker / 1e9,

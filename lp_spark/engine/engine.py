@@ -22,7 +22,6 @@ from lp_spark.engine.transport.blocks import EVERY_SHARD, FAILURE, NOTE, Block, 
 from lp_spark.engine.transport.encoding import SCHEMA, Batches, decode, in_tables
 from lp_spark.engine.transport.objects import as_block, from_block, taken_apart
 from lp_spark.engine.transport.router import Router, collected, raise_reported
-from lp_spark.engine.transport.worker import keeping_to
 from lp_spark.engine.whole.task import Task, load_view
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
@@ -60,6 +59,8 @@ class Engine:
     views: tuple[View, ...] = ()
     tables: Mapping[str, DataFrame] = field(default_factory=dict)
     inputs: Mapping[str, Sent] = field(default_factory=dict)
+    reserved: float = 0
+    """The bytes that this call's tasks hold beside the whole graph, whatever the measure."""
 
     @property
     def spark(self) -> SparkSession:
@@ -83,7 +84,7 @@ class Engine:
 
     @property
     def whole_graph_bytes(self) -> float:
-        return planner.whole_graph_bytes(self.schema, self.statistics)
+        return planner.whole_graph_bytes(self.schema, self.statistics) + self.reserved
 
     def with_options(self, seed: int = 0, max_degree: int | None = None) -> "Engine":
         if max_degree is not None:
@@ -131,21 +132,20 @@ class Engine:
     ) -> DataFrame:
         """The rows that `work` yields in each task."""
         delivered, task_of = self._delivered(tasks or self.cores)
-        budget = self.budget
 
         def run_tasks(batches: Batches) -> Iterator[pa.RecordBatch]:
-            with keeping_to(budget):
-                for received in decode(batches):
-                    yield from work(task_of(received.checked()))
+            for received in decode(batches):
+                yield from work(task_of(received.checked()))
 
-        return joins.through(delivered, run_tasks, schema)
+        return joins.through(delivered, run_tasks, self.budget, schema)
 
     def blocks(
         self, work: Callable[[Task], Iterable[Block]], tasks: int = 1, store: Path | None = None
     ) -> DataFrame:
         """The blocks that `work` yields in each task. Lazy, like any DataFrame."""
         delivered, task_of = self._delivered(tasks)
-        return joins.through(delivered, self.router.in_tasks(lambda own: work(task_of(own)), store))
+        in_tasks = self.router.in_tasks(lambda own: work(task_of(own)), store)
+        return joins.through(delivered, in_tasks, self.budget)
 
     def collect(self, name: str, work: Callable[[Task], Value], tasks: int = 1) -> list[Value]:
         """Each task's result, on the driver. An InputError in a task is raised here."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lp_spark.engine import planner
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.jobs.routes import prepared
+from lp_spark.engine.jobs.routes import prepared, require_whole, whole_bytes
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.objects import as_block, from_block
 from lp_spark.engine.whole.task import Task
@@ -49,8 +49,10 @@ def compare(
         protocol = plan_protocol(task.full, task.view, split, settings)
         return protocol, protocol.summary
 
-    needed = engine.whole_graph_bytes + protocol_bytes(engine.statistics)
-    engine.budget.require(needed, "Evaluating, which holds the whole graph in memory,")
+    engine = replace(engine, reserved=protocol_bytes(engine.statistics))
+    # Before any work, and for the largest, so that the size in the message is enough for all.
+    wanted = [named.measure for named in measures if not named.optional] or [measures[0].measure]
+    require_whole(engine, [max(wanted, key=lambda each: whole_bytes(engine, [each]))])
     training = engine.with_view(split)
     planned, summary = training.broadcast(_PROTOCOL, plan)
     ready, skipped = _prepare(training, measures)
@@ -90,7 +92,7 @@ def _prepare(
     for named in measures:
         started = time.perf_counter()
         try:
-            (measure,) = prepared(engine, [named.measure], protocol_bytes(engine.statistics))
+            (measure,) = prepared(engine, [named.measure], whole=True)
         except InputError as error:
             if not named.optional:
                 raise

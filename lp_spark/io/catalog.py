@@ -19,7 +19,7 @@ DELTA, TABLE = "delta:", "table:"
 _DELTA_JARS = {
     "3.5": "io.delta:delta-spark_2.12:3.3.2",
     "4.0": "io.delta:delta-spark_2.13:4.0.1",
-    "4.1": "io.delta:delta-spark_4.1_2.13:4.4.1",
+    "4.1": "io.delta:delta-spark_4.1_2.13:4.1.0",
     "4.2": "io.delta:delta-spark_4.2_2.13:4.4.1",
     "4.3": "io.delta:delta-spark_4.3_2.13:4.5.0",
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 
@@ -23,6 +24,16 @@ def offsets(counts: NDArray[Any]) -> NDArray[np.int64]:
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
     return starts
+
+
+def row_buffers(column: pa.Array) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The bounds of each row of a list, binary or text column, and the values that they index."""
+    if pa.types.is_list(column.type):
+        return column.offsets.to_numpy(), column.values.to_numpy()
+    _, ends, values = column.buffers()
+    width = np.int32 if pa.types.is_binary(column.type) else np.int64
+    own = np.frombuffer(ends, width, column.offset + len(column) + 1)[column.offset :]
+    return own, np.frombuffer(values or b"", np.uint8)
 
 
 def places_of(groups: NDArray[Any], count: int) -> list[NDArray[np.int64]]:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from lp_spark.kernels.arrays import row_buffers
 from lp_spark.kernels.compiled import Floats, Keys, Offsets, kernel
 
 Key = TypeVar("Key", np.uint64, Keys)
@@ -37,10 +38,8 @@ def id_keys(ids: pa.Array, node_type: str) -> Keys:
 
 
 def text_arrays(texts: pa.Array) -> tuple[Offsets, NDArray[np.uint8]]:
-    """The bounds of each text, and the bytes that they index."""
-    _, ends, text = texts.buffers()
-    bounds = np.frombuffer(ends, np.int64)[texts.offset : texts.offset + len(texts) + 1]
-    return _read_only(bounds), _read_only(np.frombuffer(text, np.uint8))
+    bounds, text = row_buffers(texts)
+    return _read_only(bounds), _read_only(text)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """No task is sent the whole graph, and what cannot fit is refused with its size."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -115,6 +116,18 @@ def test_what_needs_the_whole_matrix_is_refused_with_its_size(measure):
         lp.InputError, match=r"needs about \d+m in one task, and --task-memory is 1m"
     ):
         prepared(engine, [measure])
+
+
+def test_evaluation_runs_in_the_size_that_its_refusal_names(spark):
+    links = friendships(spark, 20_000).select("src", "dst")
+
+    def evaluate(size):
+        with lp.Graph.from_edges(links, task_memory=size) as graph:
+            return lp.evaluate(graph, ["jaccard", "low_rank"])
+
+    with pytest.raises(lp.InputError, match=r"low_rank needs about \d+m") as refusal:
+        evaluate("2m")
+    assert len(evaluate(re.search(r"about (\d+m)", str(refusal.value))[1]).to_pandas()) == 2
 
 
 def test_the_planner_takes_the_fewest_shards_that_fit():

@@ -8,16 +8,15 @@ from lp_spark.engine.sharded.measures import can_run
 from lp_spark.measures.base import Measure
 
 
-def prepared(engine: Engine, measures: Sequence[Measure], beside: float = 0) -> tuple[Measure, ...]:
-    """Checked, and trained if they need that.
-
-    A job that holds so many bytes `beside` the whole graph runs none of them shard by shard.
-    """
+def prepared(
+    engine: Engine, measures: Sequence[Measure], whole: bool = False
+) -> tuple[Measure, ...]:
+    """Checked, and trained if they need that. With `whole`, each must fit one task."""
     for measure in measures:
         measure.check(engine.schema, engine.statistics)
         note(*measure.notes(engine.schema))
-    if gathered := [each for each in measures if beside or not can_run(each)]:
-        require_whole(engine, gathered, beside)
+    if gathered := [each for each in measures if whole or not can_run(each)]:
+        require_whole(engine, gathered)
     return tuple(measure.prepare(engine) for measure in measures)
 
 
@@ -31,8 +30,8 @@ def whole_bytes(engine: Engine, measures: Sequence[Measure]) -> float:
     return engine.whole_graph_bytes + sum(working)
 
 
-def require_whole(engine: Engine, measures: Sequence[Measure], beside: float = 0) -> None:
+def require_whole(engine: Engine, measures: Sequence[Measure]) -> None:
     names = " and ".join(each.column for each in measures)
     instead = "keep fewer rows (--where), or use a measure that runs shard by shard, such as rwr"
     what = f"With the whole graph in memory, {names}"
-    engine.budget.require(whole_bytes(engine, measures) + beside, what, instead)
+    engine.budget.require(whole_bytes(engine, measures), what, instead)

@@ -17,14 +17,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lp_spark.engine.transport.blocks import NOTE, Block, Received
-from lp_spark.engine.transport.store import (
-    ColumnFile,
-    StoredColumn,
-    StoredText,
-    plain_columns,
-    row_buffers,
-)
-from lp_spark.kernels.arrays import offsets
+from lp_spark.engine.transport.store import ColumnFile, StoredColumn, StoredText, plain_columns
+from lp_spark.kernels.arrays import offsets, row_buffers
 
 Batches = Iterable[pa.RecordBatch]
 

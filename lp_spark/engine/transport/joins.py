@@ -9,18 +9,23 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from lp_spark.engine.budget import Budget
 from lp_spark.engine.transport.blocks import EVERY_SHARD
 from lp_spark.engine.transport.encoding import SCHEMA, Batches
-from lp_spark.engine.transport.worker import tidy_up
+from lp_spark.engine.transport.worker import keeping_to, tidy_up
 
 _ADDRESSES: dict[int, list[int]] = {}
 
 
 def through(
-    frame: DataFrame, work: Callable[[Batches], Batches], schema: StructType | str = SCHEMA
+    frame: DataFrame,
+    work: Callable[[Batches], Batches],
+    budget: Budget,
+    schema: StructType | str = SCHEMA,
 ) -> DataFrame:
     def lp_spark_stage(batches: Batches) -> Iterator[pa.RecordBatch]:
-        yield from work(batches)
+        with keeping_to(budget):
+            yield from work(batches)
         tidy_up()
 
     # Spark's cache matches equal plans, and would serve a new graph an earlier one's rows.

@@ -16,12 +16,12 @@ from pyspark.sql.types import StructType
 
 from lp_spark.engine.budget import Budget, OverBudget
 from lp_spark.engine.run_log import note, stage
+from lp_spark.engine.session import default_budget
 from lp_spark.engine.storage import Storage
 from lp_spark.engine.transport import joins, supersteps
 from lp_spark.engine.transport.blocks import FAILURE, NOTE, Block, Received, failure, to_driver
 from lp_spark.engine.transport.encoding import Batches, Encoder, decode, in_tables
 from lp_spark.engine.transport.tiling import Tiling
-from lp_spark.engine.transport.worker import keeping_to
 from lp_spark.errors import InputError
 from lp_spark.io import is_one_machine
 
@@ -83,13 +83,11 @@ class Router:
             return self.keep(sent, store)
 
     def packed(self, frame: DataFrame, read: Reader, store: Path | None = None) -> DataFrame:
-        encode, budget = self.encoder(store), self.budget
-
-        def pack(batches: Batches) -> Iterator[pa.RecordBatch]:
-            with keeping_to(budget):
-                yield from encode(reporting(lambda: read(batches)))
-
-        return joins.through(frame, pack).withColumn("sender", F.spark_partition_id())
+        encode = self.encoder(store)
+        rows = joins.through(
+            frame, lambda batches: encode(reporting(lambda: read(batches))), self.budget
+        )
+        return rows.withColumn("sender", F.spark_partition_id())
 
     def run(
         self,
@@ -123,7 +121,7 @@ class Router:
                 delivered = joins.beside(resident, messages, tiling.tasks)
             else:
                 delivered = resident.repartition(tiling.tasks, "key")
-            sent = joins.through(delivered.drop("key"), self.in_tasks(work, store))
+            sent = joins.through(delivered.drop("key"), self.in_tasks(work, store), self.budget)
             kept = self.keep(sent, store, lasting)
         self.storage.drop_shuffles(kept.rows)
         return kept
@@ -133,18 +131,18 @@ class Router:
         store = self.storage.store(self.spark)
         rows = messages.rows.where(F.col("kind") != NOTE).withColumn("task", F.lit(0))
         with stage(self.spark, name):
-            return self.keep(joins.through(rows.coalesce(1), self.in_tasks(work, store)), store)
+            sent = joins.through(rows.coalesce(1), self.in_tasks(work, store), self.budget)
+            return self.keep(sent, store)
 
     def in_tasks(self, work: Work, store: Path | None = None) -> Callable[[Batches], Batches]:
-        encode, budget = self.encoder(store), self.budget
+        encode = self.encoder(store)
 
         def checked_work(received: Received) -> Iterable[Block]:
             return work(received.checked())
 
         def run_tasks(batches: Batches) -> Iterator[pa.RecordBatch]:
-            with keeping_to(budget):
-                for received in decode(batches):
-                    yield from encode(reporting(partial(checked_work, received)), received.task)
+            for received in decode(batches):
+                yield from encode(reporting(partial(checked_work, received)), received.task)
 
         return run_tasks
 
@@ -190,7 +188,7 @@ class Router:
                 for block in received.checked():
                     yield from block.table().to_batches()
 
-        return joins.through(rows.withColumn("task", F.lit(0)), read, schema)
+        return joins.through(rows.withColumn("task", F.lit(0)), read, self.budget, schema)
 
     def free(self, *stages: Messages) -> None:
         for messages in stages:
@@ -270,5 +268,6 @@ def collected_table(frame: DataFrame) -> list[pa.RecordBatch]:
     def pack(batches: Batches) -> Batches:
         return encode(Block.of_table("rows", each) for each in in_tables(batches, 16 << 20))
 
-    rows = joins.through(frame, pack).withColumn("sender", F.spark_partition_id())
+    budget = default_budget(frame.sparkSession)
+    rows = joins.through(frame, pack, budget).withColumn("sender", F.spark_partition_id())
     return [batch for block in collected(rows) for batch in block.table().to_batches()]

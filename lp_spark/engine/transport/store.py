@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from lp_spark.graph.coding import as_ids
+from lp_spark.kernels.arrays import row_buffers
 from lp_spark.kernels.sparse_rows import SparseRows
 
 # Less than this is read. A mapping takes a file descriptor, and longer to set up.
@@ -130,13 +131,3 @@ def plain_columns(column: NDArray[Any] | pa.Array) -> dict[str, NDArray[Any]]:
         return {"int64": column.to_numpy()}
     ends, text = row_buffers(column)
     return {"ends": ends - ends[0], "text": text[ends[0] : ends[-1]]}
-
-
-def row_buffers(column: pa.Array) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The bounds of each row of a list, binary or text column, and the values that they index."""
-    if pa.types.is_list(column.type):
-        return column.offsets.to_numpy(), column.values.to_numpy()
-    _, ends, values = column.buffers()
-    width = np.int32 if pa.types.is_binary(column.type) else np.int64
-    own = np.frombuffer(ends, width, column.offset + len(column) + 1)[column.offset :]
-    return own, np.frombuffer(values or b"", np.uint8)
