@@ -182,4 +182,8 @@ def _embedded_settings() -> dict:
         "spark.python.daemon.module": "lp_spark_daemon",
         "spark.executorEnv.PYTHONPATH": os.pathsep.join(map(str, worker_path)),
         "spark.executorEnv.OMP_NUM_THREADS": "1",
+        # Workers reuse the memory that they free. Faulting it in again adds a sixth to a light job.
+        "spark.executorEnv.MALLOC_ARENA_MAX": "1",
+        "spark.executorEnv.MALLOC_MMAP_MAX_": "0",
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(512 << 20),
     }

@@ -1,7 +1,8 @@
 """Ids as positions in a list of distinct ids.
 
-Sorting and searching their hashes is several times as fast as Arrow's hash tables. Two texts can
-share a hash, so matches are checked, and Arrow takes over where one fails.
+It sorts and searches their hashes. With Arrow's hash tables, a light job on 10 M links takes 1.2
+times as long, and 1.4 for text ids. Two texts can share a hash, so matches are checked, and Arrow
+takes over where one fails.
 """
 
 import numpy as np

@@ -1,6 +1,7 @@
 """A cache line of eight numbers as one value in a kernel, which stays in vector registers.
 
-On rows as short as a block's, numba's own loops add through memory, and take twice as long.
+On rows as short as a block's, numba's own loops add through memory. With them, whole jobs of
+`commute_time` and `tri_factorization` take 1.3 times as long.
 """
 
 from collections.abc import Callable

@@ -1,8 +1,8 @@
 """Starts the embedded session's Python workers. It is no part of the package, so that it runs
 before pyspark is imported.
 
-Spark puts its own zip files and a jar first on the path, and has each task read their directories
-again, which takes longer than a small task does. The installed pyspark is the same code.
+Workers are forked with the libraries loaded, and use the installed pyspark in place of Spark's zip
+files of the same code. Without this, a small command takes a tenth longer.
 """
 
 import gc

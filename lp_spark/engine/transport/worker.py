@@ -1,6 +1,7 @@
 """Keeping a task's Python worker small and quick. Spark uses it for one task after another."""
 
 import gc
+import resource
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,25 +13,24 @@ import pyarrow as pa
 from lp_spark.engine.budget import Budget
 from lp_spark.kernels import compiling_apart
 
-# A task leaves about a fifth of its budget unused. Up to here, that has no room for what numba's
-# compiler and the allocators keep.
+# A task leaves about a fifth of its budget unused. Up to here, that has no room for the compiler.
 _SMALL_BUDGET = 600 << 20
 
 
 @contextmanager
 def keeping_to(budget: Budget) -> Iterator[None]:
-    """Around a task's work. In a small budget, it saves memory at some cost in time."""
-    usual, is_small = pa.default_memory_pool(), budget.total <= _SMALL_BUDGET
-    pool = pa.system_memory_pool() if is_small else usual
-    pa.set_memory_pool(pool)
-    compiling_apart.is_wanted.set(is_small)
+    """Around a task's work. Where memory is short, it saves some at a cost in time."""
+    usual, pool = pa.default_memory_pool(), pa.system_memory_pool()
+    pa.set_memory_pool(pool)  # Arrow's own would keep a second stock of freed memory
+    compiling_apart.is_wanted.set(budget.total <= _SMALL_BUDGET)
     try:
         yield
     finally:
         compiling_apart.is_wanted.set(False)
         pa.set_memory_pool(usual)
-        for each in (usual, pool):
-            each.release_unused()
+        if 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > budget.total / 4:
+            for each in (usual, pool):
+                each.release_unused()
 
 
 def tidy_up() -> None:
