@@ -89,7 +89,12 @@ MAX_WORK = Option(
 RUNNING = [
     Option("config", "a TOML file with these names as keys; flags win", metavar="FILE", reads=True),
     Option("max_degree", "skip nodes with more links as middle nodes", int, "N"),
-    Option("task_memory", "the most that one task may hold, such as 512m or 4g", str, "SIZE"),
+    Option(
+        "task_memory",
+        "the most that one task may hold, such as 512m or 4g; a bare number is in MiB",
+        str,
+        "SIZE",
+    ),
     Option("shards", "cut the graph into at least this many shards", int, "N"),
     Option(
         "scratch",

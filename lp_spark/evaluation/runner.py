@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lp_spark.engine import planner
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.jobs.routes import prepared, require_whole, whole_bytes
+from lp_spark.engine.jobs.routes import prepared, whole_bytes
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.objects import as_block, from_block
 from lp_spark.engine.whole.task import Task
@@ -50,9 +50,7 @@ def compare(
         return protocol, protocol.summary
 
     engine = replace(engine, reserved=protocol_bytes(engine.statistics))
-    # Before any work, and for the largest, so that the size in the message is enough for all.
-    wanted = [named.measure for named in measures if not named.optional] or [measures[0].measure]
-    require_whole(engine, [max(wanted, key=lambda each: whole_bytes(engine, [each]))])
+    _require_memory(engine, measures)
     training = engine.with_view(split)
     planned, summary = training.broadcast(_PROTOCOL, plan)
     ready, skipped = _prepare(training, measures)
@@ -82,6 +80,16 @@ def compare(
 def protocol_bytes(statistics: GraphStatistics) -> float:
     """For the split, the training view and the sampled pairs."""
     return _BYTES_PER_LINK * statistics.link_count
+
+
+def _require_memory(engine: Engine, measures: Sequence[NamedMeasure]) -> None:
+    """Optional measures that do not fit are left out. A refusal names the size that fits all."""
+    sizes = {named.name: whole_bytes(engine, [named.measure]) for named in measures}
+    required = [sizes[named.name] for named in measures if not named.optional]
+    if max(required, default=min(sizes.values())) > engine.budget.total:
+        largest = max(sizes, key=sizes.__getitem__)
+        what = f"Evaluating {largest}, for which every task holds the whole graph,"
+        engine.budget.require(sizes[largest], what, "keep fewer rows (--where)")
 
 
 def _prepare(

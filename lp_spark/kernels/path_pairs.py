@@ -92,7 +92,9 @@ def _is_excluded(excluded: Adjacency, source: int, middle: int, target: int) -> 
 
 @helper
 def _keep_reason(middles: Indices, shares: Floats, middle: int, share: float) -> None:
+    """Of equal shares, the earlier stays ahead."""
+    is_placed = False
     for at in range(len(shares)):
-        if share > shares[at]:
+        if is_placed := is_placed or share > shares[at]:
             middles[at], middle = middle, middles[at]
             shares[at], share = share, shares[at]

@@ -88,6 +88,13 @@ def test_side_tables_too_large_for_one_task_are_read_in_parts(spark):
     assert found == expected
 
 
+def test_reasons_that_tie_are_the_same_on_both_routes():
+    relations = {"link": {"edges": list(nx.gnm_random_graph(80, 900, seed=0).edges)}}
+    one, several = (engine_of(relations, shards=count) for count in (1, 3))
+    measure, ranking = lp.AdamicAdar(), Ranking(explainer=lp.AdamicAdar())
+    assert ranked_sharded(several, measure, ranking) == ranked_whole(one, measure, ranking)
+
+
 def test_a_hub_too_large_for_its_shard_is_split():
     spokes = np.column_stack([np.zeros(20_000, int), np.arange(1, 20_001)])
     relations = {
@@ -125,7 +132,7 @@ def test_evaluation_runs_in_the_size_that_its_refusal_names(spark):
         with lp.Graph.from_edges(links, task_memory=size) as graph:
             return lp.evaluate(graph, ["jaccard", "low_rank"])
 
-    with pytest.raises(lp.InputError, match=r"low_rank needs about \d+m") as refusal:
+    with pytest.raises(lp.InputError, match=r"Evaluating low_rank.* needs about \d+m") as refusal:
         evaluate("2m")
     assert len(evaluate(re.search(r"about (\d+m)", str(refusal.value))[1]).to_pandas()) == 2
 

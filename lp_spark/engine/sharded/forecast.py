@@ -88,7 +88,8 @@ def traffic(job: Stages, measure: Measure, cost: Cost, ranking: Ranking) -> str:
         )
     each = spell_size(planner.stored_bytes(statistics) / statistics.shards)
     return (
-        f"A task holds one shard at a time, of about {each}. About {spell_size(size)} is shuffled."
+        f"A task holds one shard at a time, of about {each}. About {spell_size(size)} is shuffled. "
+        "Every step between shards adds a Spark job to that time, so more --task-memory is quicker."
     )
 
 
