@@ -89,7 +89,7 @@ class TimeScale:
                 return float(text)
             text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text.removesuffix(".0"))
             text += {4: "-01-01", 7: "-01"}.get(len(text), "")
-            parsed = datetime.fromisoformat(re.sub(r" UTC$", "+00:00", text))
+            parsed = datetime.fromisoformat(re.sub(r"Z$| UTC$", "+00:00", text))
         except ValueError:
             raise InputError(
                 f"{value!r} is not a time. Write it as 2024-01-31 or 2024-01-31T18:00:00, "
