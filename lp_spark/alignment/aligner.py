@@ -83,7 +83,7 @@ class Aligner(Measure):
     def prepare(self, engine: Engine) -> "Aligner":
         if self.fitted_weights is not None:
             return self
-        from lp_spark.model.classifier import ROW_SCHEMA, fit_classifier, keeping, require_mllib
+        from lp_spark.model.classifier import ROW_SCHEMA, fit_classifier, require_mllib
 
         require_mllib(engine.spark)
 
@@ -96,8 +96,8 @@ class Aligner(Measure):
         if not has_sample:
             return replace(self, fitted_weights=fitted_weights)
         rows = engine.frame(lambda task: [task.value(_VALIDATION).to_arrow()], ROW_SCHEMA, tasks=1)
-        with keeping(engine.storage) as keep, stage(engine.spark, "train classifier"):
-            fitted, _ = fit_classifier(rows, keep, "logistic_regression", engine.seed)
+        with stage(engine.spark, "train classifier"):
+            fitted, _ = fit_classifier(rows, engine.router, "logistic_regression", engine.seed)
         return replace(self, fitted_weights=replace(fitted_weights, classifier=fitted.predictor))
 
     def fit(self, view: GraphView) -> Fitted:

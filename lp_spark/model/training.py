@@ -10,7 +10,7 @@ from lp_spark.engine.run_log import stage
 from lp_spark.engine.whole.task import Task
 from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.model import examples
-from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier, keeping
+from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier
 from lp_spark.model.discovery import useful_paths
 from lp_spark.model.features.columns import pair_values
 from lp_spark.model.features.plan import FeaturePlan
@@ -80,9 +80,9 @@ def fit_plan(
         return (sample.to_arrow() for sample in drawn)
 
     rows = engine.frame(draw, ROW_SCHEMA, min(engine.cores, _MOST_TASKS))
-    with keeping(engine.storage) as keep, stage(engine.spark, "train"):
+    with stage(engine.spark, "train"):
         classifier, held_out = fit_classifier(
-            rows, keep, settings.classifier, engine.seed, settings.spies
+            rows, engine.router, settings.classifier, engine.seed, settings.spies
         )
     predictor, validation = validate(classifier.predictor, held_out, names, schema.target.signed)
     opening = f"Trained {settings.classifier} on {len(names)} features, with a {split} split."

@@ -49,7 +49,7 @@ def test_matches_come_with_the_known_anchors_and_go_round_exclusions(run, tmp_pa
     [
         ("", "for 2 sources; 0 sources got none"),
         ("--include-known", "for 5 sources; 0 sources got none"),
-        ("--sources @s.csv", "for 1 sources; 1 sources got none"),
+        ("--sources @s.csv", "for 1 source; 1 source got none"),
     ],
 )
 def test_anchored_accounts_are_not_counted_as_having_got_nothing(run, flags, line):

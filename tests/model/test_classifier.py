@@ -7,6 +7,9 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from lp_spark.engine.budget import Budget
+from lp_spark.engine.storage import Storage
+from lp_spark.engine.transport.router import Router
 from lp_spark.errors import InputError
 from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier
 from lp_spark.model.classifier.logistic import calibrate, fit_logistic
@@ -44,8 +47,9 @@ def frame(spark, sample):
     return spark.createDataFrame(table, ROW_SCHEMA)
 
 
-def materialise(rows):
-    return rows.localCheckpoint()
+@pytest.fixture
+def router(spark):
+    return Router(spark, Storage(), Budget.of("1g"), cores=2)
 
 
 def mllib_margin(spark, classifier, features):
@@ -63,8 +67,8 @@ def mllib_margin(spark, classifier, features):
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
-def test_the_kernel_scores_as_mllib_does_and_is_calibrated(spark, kind):
-    classifier, held_out = fit_classifier(frame(spark, draw(20_000)), materialise, kind)
+def test_the_kernel_scores_as_mllib_does_and_is_calibrated(spark, router, kind):
+    classifier, held_out = fit_classifier(frame(spark, draw(20_000)), router, kind)
     fresh = np.random.default_rng(1).normal(size=(1000, 4)).astype(np.float32)
     fresh[:, 2] = 7
     truth = expit(log_odds(fresh))
@@ -80,16 +84,16 @@ def test_the_kernel_scores_as_mllib_does_and_is_calibrated(spark, kind):
     assert np.corrcoef(logit(probability), log_odds(fresh))[0, 1] > least
 
 
-def test_row_order_and_partitioning_do_not_change_the_fit(spark):
+def test_row_order_and_partitioning_do_not_change_the_fit(spark, router):
     sample = draw(3000)
     frames = [frame(spark, sample).coalesce(1), frame(spark, sample[::-1]).repartition(7)]
-    first, second = (fit_classifier(rows, materialise, "random_forest")[0] for rows in frames)
+    first, second = (fit_classifier(rows, router, "random_forest")[0] for rows in frames)
     np.testing.assert_array_equal(
         first.predictor.probability(sample.features), second.predictor.probability(sample.features)
     )
 
 
-def test_spies_find_positives_that_were_labelled_negative(spark):
+def test_spies_find_positives_that_were_labelled_negative(spark, router):
     random = np.random.default_rng(0)
     truth = random.random(2000) < 0.4
     features = (random.normal(size=(2000, 2)) + 3 * truth[:, None]).astype(np.float32)
@@ -98,7 +102,7 @@ def test_spies_find_positives_that_were_labelled_negative(spark):
     rows = frame(spark, Sample(features, label, ones, ones, ones, random.random(2000) < 0.2))
 
     plain, spied = (
-        fit_classifier(rows, materialise, "logistic_regression", spies=spies)[0].predictor
+        fit_classifier(rows, router, "logistic_regression", spies=spies)[0].predictor
         for spies in (False, True)
     )
 
@@ -107,10 +111,10 @@ def test_spies_find_positives_that_were_labelled_negative(spark):
     assert roc_auc_score(truth, spied.margin(features)) > 0.99
 
 
-def test_rows_of_one_label_are_refused(spark):
+def test_rows_of_one_label_are_refused(spark, router):
     sample = draw(500)
     with pytest.raises(InputError, match="no positive example"):
-        fit_classifier(frame(spark, sample[~sample.label]), materialise)
+        fit_classifier(frame(spark, sample[~sample.label]), router)
 
 
 def test_the_logistic_fit_equals_scikit_learns_once_sampling_is_undone():

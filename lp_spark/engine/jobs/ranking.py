@@ -65,8 +65,8 @@ def rank(
             yield f"The best {rows:,} pairs."
         else:
             yield (
-                f"{rows:,} suggestions for {served:,} sources{topped_up}; "
-                f"{wanted - served:,} sources got none.{short}"
+                f"{rows:,} suggestions for {_sources(served)}{topped_up}; "
+                f"{_sources(wanted - served)} got none.{short}"
             )
         yield from check.describe(totals) if check else ()
 
@@ -97,6 +97,10 @@ def forecast(
         *planning.describe(engine, measure, ranking, limit),
         f"Each task reads the whole graph, and takes about {size}. Nothing is shuffled.",
     ]
+
+
+def _sources(count: int) -> str:
+    return "1 source" if count == 1 else f"{count:,} sources"
 
 
 def _by_route(

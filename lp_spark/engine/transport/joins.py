@@ -12,7 +12,7 @@ from pyspark.sql.types import StructType
 from lp_spark.engine.budget import Budget
 from lp_spark.engine.transport.blocks import EVERY_SHARD
 from lp_spark.engine.transport.encoding import SCHEMA, Batches
-from lp_spark.engine.transport.worker import keeping_to, tidy_up
+from lp_spark.engine.transport.worker import keeping_to
 
 _ADDRESSES: dict[int, list[int]] = {}
 
@@ -26,7 +26,6 @@ def through(
     def lp_spark_stage(batches: Batches) -> Iterator[pa.RecordBatch]:
         with keeping_to(budget):
             yield from work(batches)
-        tidy_up()
 
     # Spark's cache matches equal plans, and would serve a new graph an earlier one's rows.
     lp_spark_stage.__doc__ = uuid.uuid4().hex

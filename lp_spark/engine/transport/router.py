@@ -16,7 +16,6 @@ from pyspark.sql.types import StructType
 
 from lp_spark.engine.budget import Budget, OverBudget
 from lp_spark.engine.run_log import note, stage
-from lp_spark.engine.session import default_budget
 from lp_spark.engine.storage import Storage
 from lp_spark.engine.transport import joins, supersteps
 from lp_spark.engine.transport.blocks import FAILURE, NOTE, Block, Received, failure, to_driver
@@ -261,13 +260,12 @@ def collected(rows: DataFrame) -> Received:
     return received
 
 
-def collected_table(frame: DataFrame) -> list[pa.RecordBatch]:
+def collected_table(frame: DataFrame, budget: Budget) -> list[pa.RecordBatch]:
     """Its rows on the driver. `collect` would make an object of each, and Spark 3 has no other."""
     encode = Encoder(0, _MOST_ROW_BYTES)
 
     def pack(batches: Batches) -> Batches:
-        return encode(Block.of_table("rows", each) for each in in_tables(batches, 16 << 20))
+        return encode(Block.of_table("rows", each) for each in in_tables(batches, budget.piece))
 
-    budget = default_budget(frame.sparkSession)
     rows = joins.through(frame, pack, budget).withColumn("sender", F.spark_partition_id())
     return [batch for block in collected(rows) for batch in block.table().to_batches()]

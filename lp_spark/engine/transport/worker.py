@@ -31,9 +31,10 @@ def keeping_to(budget: Budget) -> Iterator[None]:
         if 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > budget.total / 4:
             for each in (usual, pool):
                 each.release_unused()
+        _tidy_up()
 
 
-def tidy_up() -> None:
+def _tidy_up() -> None:
     """Without this, Spark's own steps around a task take longer than most of a walk's levels."""
     # Before each task, Spark 4.1 and earlier have each zip importer read its directory again.
     for path, finder in list(sys.path_importer_cache.items()):

@@ -1,6 +1,6 @@
 """Labelled feature rows in, calibrated probabilities out. Nothing here knows of graphs."""
 
-from lp_spark.model.classifier.fitting import Classifier, fit_classifier, keeping, require_mllib
+from lp_spark.model.classifier.fitting import Classifier, fit_classifier, require_mllib
 from lp_spark.model.classifier.predictor import Predictor
 from lp_spark.model.classifier.sample import ROW_SCHEMA, Sample
 
@@ -10,6 +10,5 @@ __all__ = [
     "Predictor",
     "Sample",
     "fit_classifier",
-    "keeping",
     "require_mllib",
 ]

@@ -11,9 +11,10 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from lp_spark.engine.budget import Budget
 from lp_spark.engine.session import context_of
 from lp_spark.engine.storage import Storage
-from lp_spark.engine.transport.router import collected_table
+from lp_spark.engine.transport.router import Router, collected_table
 from lp_spark.errors import InputError
 from lp_spark.model.classifier.learners import LEARNERS, Problem, logistic_regression
 from lp_spark.model.classifier.predictor import Predictor
@@ -45,9 +46,24 @@ def require_mllib(spark: SparkSession) -> None:
         )
 
 
+def fit_classifier(
+    rows: DataFrame, router: Router, kind: str = "boosted_trees", seed: int = 0, spies: bool = False
+) -> tuple[Classifier, Sample]:
+    """Fit on rows of `ROW_SCHEMA`. Also returns the held-out rows, which come to the driver.
+
+    The result depends on the set of rows and the seed, not on their order or partitioning. With
+    `spies`, negatives are taken as unlabelled, and only the reliable ones train the classifier.
+    """
+    require_mllib(rows.sparkSession)
+    with _keeping(router.storage) as keep:
+        pipeline, rows = _fit(rows, keep, kind, seed, spies)
+        held_out = _held_out(rows, router.budget)
+    return Classifier(pipeline, read_pipeline(pipeline).calibrated(held_out)), held_out
+
+
 @contextmanager
-def keeping(storage: Storage) -> Iterator[Materialise]:
-    """A `materialise` for `fit_classifier`, whose frames are freed when the block ends."""
+def _keeping(storage: Storage) -> Iterator[Materialise]:
+    """Its frames are freed when the block ends."""
     with ExitStack() as cleanup:
 
         def keep(frame: DataFrame) -> DataFrame:
@@ -58,19 +74,9 @@ def keeping(storage: Storage) -> Iterator[Materialise]:
         yield keep
 
 
-def fit_classifier(
-    rows: DataFrame,
-    materialise: Materialise,
-    kind: str = "boosted_trees",
-    seed: int = 0,
-    spies: bool = False,
-) -> tuple[Classifier, Sample]:
-    """Fit on rows of `ROW_SCHEMA`. Also returns the held-out rows, which come to the driver.
-
-    The result depends on the set of rows and the seed, not on their order or partitioning. With
-    `spies`, negatives are taken as unlabelled, and only the reliable ones train the classifier.
-    """
-    require_mllib(rows.sparkSession)
+def _fit(
+    rows: DataFrame, materialise: Materialise, kind: str, seed: int, spies: bool
+) -> tuple[PipelineModel, DataFrame]:
     order = F.xxhash64(*rows.columns, F.lit(seed))
     rows = materialise(
         rows.withColumn("order", order)
@@ -93,9 +99,7 @@ def fit_classifier(
     if spies:
         problem = _problem(_without_doubtful_negatives(problem), seed)
     stages: list[Transformer] = [scaler, slicer, *LEARNERS[kind](problem)]
-    pipeline = PipelineModel(stages)
-    held_out = _held_out(rows)
-    return Classifier(pipeline, read_pipeline(pipeline).calibrated(held_out)), held_out
+    return PipelineModel(stages), rows
 
 
 def _problem(rows: DataFrame, seed: int) -> Problem:
@@ -125,14 +129,14 @@ def _without_doubtful_negatives(problem: Problem) -> DataFrame:
     return scored.where(positive | (F.col("score") < bar)).select(*problem.rows.columns)
 
 
-def _held_out(rows: DataFrame) -> Sample:
+def _held_out(rows: DataFrame, budget: Budget) -> Sample:
     """The held-out rows, or all of them where those lack a label."""
-    if parts := _collect(rows.where("held_out")):
+    if parts := _collect(rows.where("held_out"), budget):
         held_out = Sample.concatenate(parts)
         if held_out.label.any() and not held_out.label.all():
             return held_out
-    return Sample.concatenate(_collect(rows))
+    return Sample.concatenate(_collect(rows, budget))
 
 
-def _collect(rows: DataFrame) -> list[Sample]:
-    return [Sample.from_arrow(batch) for batch in collected_table(rows)]
+def _collect(rows: DataFrame, budget: Budget) -> list[Sample]:
+    return [Sample.from_arrow(batch) for batch in collected_table(rows, budget)]
