@@ -133,6 +133,7 @@ def test_moments_and_durations_follow_the_column(column_of):
     assert years.moment("2003-01-01") == years.moment(2003) < years.moment("2003-06-01")
     assert years.duration(2) == years.duration("2 years") == years.moment(2005) - years.moment(2003)
     assert TimeScale("dates").duration("30") == TimeScale().duration("30d") == 30 * 86_400
+    assert TimeScale().moment("2024-01-31Z") == TimeScale().moment("2024-01-31 UTC") == MIDNIGHT
     assert TimeScale("milliseconds").show(EVENING) == "2024-01-31 18:05:00"
     with pytest.raises(InputError, match="small numbers"):
         column_of("0", "2797").time_scale("x").moment("2024-01-31")
