@@ -3,6 +3,7 @@
 from lp_spark.api.alignment import align, two_networks
 from lp_spark.api.components import connected_components
 from lp_spark.api.evaluation import evaluate, evaluate_alignment
+from lp_spark.api.feature_tables import features, training_set
 from lp_spark.api.graph import Graph
 from lp_spark.api.inspection import inspect
 from lp_spark.api.pairs import score_pairs
@@ -69,6 +70,7 @@ __all__ = [
     "connected_components",
     "evaluate",
     "evaluate_alignment",
+    "features",
     "inspect",
     "load_model",
     "node_vectors",
@@ -77,5 +79,6 @@ __all__ = [
     "top_k",
     "top_n",
     "train",
+    "training_set",
     "two_networks",
 ]

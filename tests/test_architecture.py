@@ -10,6 +10,7 @@ LAYERS = [
     "evaluation",
     "alignment",
     "model",
+    "holdout",
     "engine",
     "measures",
     "graph",

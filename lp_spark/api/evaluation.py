@@ -13,6 +13,7 @@ from lp_spark.api.scope import RankingOptions, with_side_tables, within_column
 from lp_spark.api.tables import as_table, inputs_among
 from lp_spark.engine import planner
 from lp_spark.engine.engine import Engine
+from lp_spark.engine.progress import showing_progress
 from lp_spark.errors import InputError
 from lp_spark.evaluation import splits
 from lp_spark.evaluation.candidates import ANY_DISTANCE
@@ -106,7 +107,8 @@ def evaluate(
         engine = with_side_tables(graph, graph.engine_for(seed, max_degree, name), scope)
         engine = _with_test(engine, table)
         scoped = settings._replace(within=within_column(graph, engine, within))
-        comparisons.append(compare(engine, chosen, by_target[name], scoped, max_work))
+        with showing_progress():
+            comparisons.append(compare(engine, chosen, by_target[name], scoped, max_work))
     return Evaluation(comparisons, graph.inputs + inputs_among(test, sources, targets, exclude))
 
 
@@ -189,10 +191,13 @@ def _split(graph: Graph, names: tuple[str, ...], given: _Splitting) -> splits.Sp
             f"A time split needs times, and the relation {untimed[0]!r} has none. "
             "Name their column with --time, or use --split random."
         )
+    described = [kind for kind, table in graph.node_tables.items() if len(table.columns) > 1]
+    tables = [f"the table of {kind} nodes" for kind in sorted(described)]
+    tables += ["the pair features"] * graph.has_pair_features
     if cut is None:
-        return splits.TimeSplit(names, _share(share, _SHARE_OF_LINKS), cut=None, scale=scale)
+        return splits.TimeSplit(names, _share(share, _SHARE_OF_LINKS), None, scale, tuple(tables))
     refuse_beside("--cut", test_share=share)
-    return splits.TimeSplit(names, share=0, cut=scale.moment(cut), scale=scale)
+    return splits.TimeSplit(names, 0, scale.moment(cut), scale, tuple(tables))
 
 
 def _given(graph: Graph, names: tuple[str, ...], test: TableLike | None) -> GivenTable | None:

@@ -109,6 +109,10 @@ class Graph:
         return self._tables.nodes
 
     @property
+    def has_pair_features(self) -> bool:
+        return self._tables.pair_features is not None
+
+    @property
     def inputs(self) -> list[Input]:
         """What it reads, which no output may replace."""
         return self._description.inputs

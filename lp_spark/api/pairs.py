@@ -44,19 +44,24 @@ def score_pairs(
     if threshold is not None and len(chosen) > 1:
         raise InputError("--threshold cuts one measure's scores. Give only one --measure.")
     engine = graph.engine_for(seed, max_degree, target)
-    ends = pair_ends(engine, table, graph.end_columns(engine.schema.target.name))
-    standing_in = _ends_standing_in(engine, table, ends)
-    carried = {name: f"column_{at}" for at, name in enumerate(table.columns)}
-    kept = {alias: table.raw(name) for name, alias in carried.items() if name not in standing_in}
-    rows = table.select(**ends, **kept).checked()
+    rows, columns = carried_pairs(graph, engine, table)
     ready = prepared(engine, chosen)
     cut = None if threshold is None else _threshold(threshold, ready[0])
     scored = pair_jobs.score_pairs(engine, rows, ready, ordered)
-    columns = [standing_in.get(name, F.col(alias)).alias(name) for name, alias in carried.items()]
     columns += [F.col(f"score_{at}").alias(each.column) for at, each in enumerate(chosen)]
     if cut is not None:
         columns.append(F.when(quoted("score_0") >= cut, 1).otherwise(0).alias("predicted"))
     return scored.select(*columns)
+
+
+def carried_pairs(graph: Graph, engine: Engine, table: Table) -> tuple[DataFrame, list[Column]]:
+    """The rows with checked `src` and `dst`, and what gives the table's own columns back."""
+    ends = pair_ends(engine, table, graph.end_columns(engine.schema.target.name))
+    standing_in = _ends_standing_in(engine, table, ends)
+    carried = {name: f"column_{at}" for at, name in enumerate(table.columns)}
+    kept = {alias: table.raw(name) for name, alias in carried.items() if name not in standing_in}
+    columns = [standing_in.get(name, F.col(alias)).alias(name) for name, alias in carried.items()]
+    return table.select(**ends, **kept).checked(), columns
 
 
 def _ends_standing_in(engine: Engine, table: Table, ends: Mapping[str, Field]) -> dict[str, Column]:

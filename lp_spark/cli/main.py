@@ -8,11 +8,11 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from lp_spark import __version__
-from lp_spark.cli import align, demo, evaluate, inspect, predict, train, vectors
+from lp_spark.cli import align, demo, evaluate, features, inspect, predict, train, vectors
 from lp_spark.cli.config import read_config
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import Option
-from lp_spark.cli.progress import showing_progress
+from lp_spark.engine.progress import showing_progress
 from lp_spark.engine.run_log import run_log
 from lp_spark.errors import InputError
 from lp_spark.io import lack_of_room
@@ -23,6 +23,7 @@ JOBS: dict[str, ModuleType] = {
     "predict": predict,
     "vectors": vectors,
     "train": train,
+    "features": features,
     "evaluate": evaluate,
     "align": align,
 }
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         job = _job(arguments)
         token = run_log.set(job.run_log)
-        with job.interruption, job.cleanup, showing_progress(job.run_log):
+        with job.interruption, job.cleanup, showing_progress():
             job.cleanup.callback(run_log.reset, token)
             JOBS[job.name].run(job)
     except (Exception, KeyboardInterrupt) as error:

@@ -73,6 +73,7 @@ GRAPH = [
 ]
 
 MEASURE = Option("measure", "name or name(parameter=value, ...)", metavar="MEASURE", many=True)
+FEATURES = Option("features", "default, a measure, node(COLUMN) or pair(COLUMN)", many=True)
 TOP_K = Option("top_k", "suggestions for each node (default: 10)", int, "K")
 MODEL = Option("model", "the folder of a trained model", metavar="FOLDER", reads=True)
 OUTPUT = Option(

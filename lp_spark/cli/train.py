@@ -2,7 +2,7 @@
 
 from lp_spark.api.training import load_model, train
 from lp_spark.cli.job import Job
-from lp_spark.cli.options import GRAPH, MEASURE, OVERWRITE, RUNNING, Groups, Option
+from lp_spark.cli.options import FEATURES, GRAPH, MEASURE, OVERWRITE, RUNNING, Groups, Option, table
 from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
 from lp_spark.model.settings import CLASSIFIERS
@@ -12,7 +12,8 @@ OPTIONS: Groups = {
     "what to do": [
         Option("model", "the folder to save it in", metavar="FOLDER", is_path=True),
         Option("classifier", f"one of {', '.join(CLASSIFIERS)}", metavar="NAME"),
-        Option("features", "default, a measure, node(COLUMN) or pair(COLUMN)", many=True),
+        FEATURES,
+        table("labels", "learn from these src, dst and label rows, not from hidden links"),
         MEASURE,
         OVERWRITE,
     ],
@@ -39,7 +40,10 @@ def run(job: Job) -> None:
     }
     for target, folder in folders.items():
         model = train(
-            job.graph, measure, target=target, **job.given("classifier", "features", "seed")
+            job.graph,
+            measure,
+            target=target,
+            **job.given("classifier", "features", "labels", "seed"),
         )
         largest = list(model.importance.items())[:_IMPORTANCES_SHOWN]
         note(f"It relies most on {'; '.join(f'{name} ({share:.0%})' for name, share in largest)}.")

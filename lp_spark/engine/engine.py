@@ -192,10 +192,10 @@ class Engine:
             tables = 3 * sum(each.nbytes for name in empty for each in received(f"table:{name}"))
             budget.require(graph_bytes + tables, "The graph, with this job's other tables,")
             whole = load_view(schema, partition, received, empty)
-            full = view = replace(whole, seed=seed, max_degree=max_degree)
+            view = replace(whole, seed=seed, max_degree=max_degree)
             for narrow in views:
                 view = narrow(view)
-            return Task(tasks, view, full, received, heads)
+            return Task(tasks, view, received, heads)
 
         return joins.past_every_task(rows.where(F.col("kind") != NOTE), tasks), task_of
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from pyspark.sql import Column, DataFrame, Observation, SparkSession
 
+from lp_spark.engine.progress import step
 from lp_spark.engine.session import context_of
 from lp_spark.engine.storage import Storage
 from lp_spark.io import blaming_files
@@ -19,7 +20,6 @@ from lp_spark.io import blaming_files
 class RunLog:
     """What a run has done so far."""
 
-    current: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     counts: dict[str, float] = field(default_factory=dict)
@@ -78,16 +78,14 @@ def with_counters(
 @contextmanager
 def stage(spark: SparkSession, name: str) -> Iterator[None]:
     context, log = context_of(spark), run_log.get(RunLog())
-    outer_name, log.current = log.current, name
     outer_description = context and context.getLocalProperty("spark.job.description")
     if context:
         context.setJobDescription(f"lp-spark: {name}")
     started = time.perf_counter()
     try:
-        with blaming_files():
+        with blaming_files(), step(name):
             yield
     finally:
         log.seconds[name] = round(log.seconds.get(name, 0) + time.perf_counter() - started, 3)
-        log.current = outer_name
         if context:
             context.setJobDescription(outer_description)  # type: ignore[arg-type]

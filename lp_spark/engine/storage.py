@@ -2,10 +2,12 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
@@ -13,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from lp_spark.errors import InputError
-from lp_spark.io import Scratch, has_jvm, is_one_machine, temporary_folder
+from lp_spark.io import Place, Scratch, has_jvm, is_one_machine, place_at, temporary_folder
 
 RECENT_CALLS = 3
 
@@ -46,6 +48,18 @@ class Storage:
         folder = temporary_folder(str(Path(SparkFiles.getRootDirectory()).parents[1]))
         self._stores.append(Path(tempfile.mkdtemp(prefix="store-", dir=folder)))
         return self._stores[-1]
+
+    @contextmanager
+    def shared_folder(self, spark: SparkSession) -> Iterator[Place]:
+        """For Spark to write to and read back. Without scratch, it is a temporary one's path."""
+        if self.scratch and not self.scratch.holds_tables:
+            folder = self.scratch.new_place(spark)
+        else:
+            folder = place_at(spark, Path(tempfile.gettempdir()) / f"lp-spark-{uuid4().hex}")
+        try:
+            yield folder
+        finally:
+            folder.remove()
 
     def keep(self, frame: DataFrame, store: Path | None = None) -> DataFrame:
         """The same rows, computed once. A lost executor's share is rebuilt or read again."""

@@ -9,7 +9,7 @@ from lp_spark.alignment.scorer import Matches
 from lp_spark.evaluation.protocol import Portion, Protocol, Settings
 from lp_spark.evaluation.scorecard import Scorecard
 from lp_spark.evaluation.summary import ProtocolSummary
-from lp_spark.graph.view import GraphView, Links
+from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
 from lp_spark.kernels.top_k import rounded
@@ -101,10 +101,8 @@ class AlignmentProtocol(Protocol):
 
 
 def alignment_protocol(
-    view: GraphView, held: Links, summary: ProtocolSummary, settings: Settings
+    view: GraphView, left: Indices, right: Indices, summary: ProtocolSummary, settings: Settings
 ) -> AlignmentProtocol:
-    order = np.lexsort((held.dst, held.src))
-    left, right = held.src[order], held.dst[order]
     lefts, rights = (int(side.sum()) for side in _open_accounts(view))
     k = min(settings.cutoffs)
     summary.headline = f"hits@{k}"

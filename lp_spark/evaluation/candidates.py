@@ -5,24 +5,50 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lp_spark.engine.sharded.in_task import WholeShard
+from lp_spark.engine.sharded.scope import Masks
+from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.whole.scope import mask_in
-from lp_spark.graph.view import GraphView
+from lp_spark.evaluation.protocol import Settings
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, kernel
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, helper, kernel
 from lp_spark.kernels.masks import Mask, is_eligible
+from lp_spark.kernels.ordered import Queue, combined, first_below
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.search import mark_near
 from lp_spark.kernels.top_k import rounded
 
 ANY_DISTANCE = 1
+ROLES = "roles"
+"""Each shard's block of the nodes that are `allowed` to take part, and are `askable` sources."""
 
 
 class LinkRanks(NamedTuple):
-    """For each test link, its rounded score (NaN without one) and the scored candidates."""
+    """For each test link, its rounded score (NaN without one) and the scored candidates.
 
+    The links of a block's source i are `starts[i]` up to `ends[i]`.
+    """
+
+    starts: Offsets
+    ends: Offsets
     score: Floats
     above: Offsets
     tied: Offsets
+
+
+class EndValues(NamedTuple):
+    """Scores that combine a number for each of a block's sources with one for each target."""
+
+    of_src: Floats
+    of_dst: Floats
+    wraps: bool
+    queue: Queue
+
+
+def suggestible(shard: Shard) -> Flags:
+    """The nodes that may be suggested to anyone."""
+    listed = mask_in(shard.view) if isinstance(shard, WholeShard) else Masks(shard, None)
+    return listed.allowed & shard.kept(ROLES, "allowed")
 
 
 @dataclass(frozen=True)
@@ -34,10 +60,21 @@ class Candidates:
     min_hops: int
 
     @staticmethod
-    def of(view: GraphView, allowed: Flags, within: str | None, min_hops: int) -> "Candidates":
-        mask = mask_in(view, within)
-        links = view.undirected().unweighted() if min_hops > ANY_DISTANCE else mask.known
-        return Candidates(mask._replace(allowed=mask.allowed & allowed), links, min_hops)
+    def at(shard: Shard, settings: Settings, sources: Indices) -> tuple["Candidates", Indices]:
+        """Those among a shard's nodes, and its numbers for the sources, which ascend."""
+        within, hops = settings.within, settings.min_hops
+        if not isinstance(shard, WholeShard):
+            mask = shard.remember(Masks, lambda: Masks(shard, within)).of(sources)
+            allowed = np.append(suggestible(shard), np.zeros(len(sources), np.bool_))
+            own = np.arange(shard.size, len(allowed), dtype=np.int32)
+            return Candidates(mask._replace(allowed=allowed), mask.known, ANY_DISTANCE), own
+
+        def of_view() -> Candidates:
+            mask = mask_in(shard.view, within)._replace(allowed=suggestible(shard))
+            links = shard.view.undirected().unweighted() if hops > ANY_DISTANCE else mask.known
+            return Candidates(mask, links, hops)
+
+        return shard.remember(Candidates, of_view), sources
 
     def include(self, src: Indices, dst: Indices) -> Flags:
         included = self.mask.eligible(src, dst)
@@ -51,19 +88,22 @@ class Candidates:
             counts -= _count_near(self.links, self.min_hops, self.mask, sources)
         return counts
 
-    def survey(
-        self, rows: ScoreRows, tests: Adjacency, floor: float
-    ) -> tuple[LinkRanks, Offsets, ScoreRows]:
-        """One read of a block's scores: the ranks of its sources' test links, how many
-        candidates of each source have a score, and those that reach `floor`."""
-        count = int((tests.indptr[rows.sources + 1] - tests.indptr[rows.sources]).sum())
-        link_ranks = LinkRanks(
-            np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64)
-        )
+    def survey(self, rows: ScoreRows, ranks: LinkRanks, floor: float) -> tuple[Offsets, ScoreRows]:
+        """One read of a block's scores. It adds to the `ranks`, and returns how many candidates
+        of each source have a score, and those that reach `floor`."""
         high = ScoreRows.allocate(rows.sources, len(rows.dst))
-        scored = _survey(rows, self.mask, self.links, self.min_hops, tests, floor, link_ranks, high)
+        scored = _survey(rows, self.mask, self.links, self.min_hops, floor, ranks, high)
         high = high.trimmed()  # views of room for every score, which must not outlive this block
-        return link_ranks, scored, high._replace(dst=high.dst.copy(), score=high.score.copy())
+        return scored, high._replace(dst=high.dst.copy(), score=high.score.copy())
+
+    def survey_in_order(
+        self, ends: EndValues, sources: Indices, ranks: LinkRanks, floor: float, room: int
+    ) -> tuple[Offsets, ScoreRows]:
+        """The same without visiting every pair, for as many of the sources as there is `room`."""
+        high = ScoreRows.allocate(sources, room + len(ends.queue.nodes))
+        scored = _survey_in_order(ends, self.mask, self.links, self.min_hops, floor, ranks, high)
+        done = high._replace(sources=sources[: len(scored)], indptr=high.indptr[: len(scored) + 1])
+        return scored, done.trimmed()
 
 
 @kernel
@@ -93,47 +133,110 @@ def _count_near(links: Adjacency, hops: int, mask: Mask, sources: Indices) -> Of
     return counts
 
 
+@helper
+def _bar(
+    mask: Mask, links: Adjacency, hops: int, source: int, barred: Indices, listed: Indices
+) -> int:
+    """Mark with `source`, and list once each, the nodes that it may not be offered.
+
+    Marks make the test of each candidate one look-up, where the mask's own is two searches.
+    """
+    count = mark_near(links, hops, source, barred, listed)
+    for bar in (mask.known, mask.excluded):
+        for node in bar.indices[bar.indptr[source] : bar.indptr[source + 1]]:
+            if barred[node] != source:
+                barred[node], listed[count] = source, node
+                count += 1
+    return count
+
+
 @kernel
 def _survey(
     rows: ScoreRows,
     mask: Mask,
     links: Adjacency,
     hops: int,
-    tests: Adjacency,
     floor: float,
-    link_ranks: LinkRanks,
+    ranks: LinkRanks,
     high: ScoreRows,
 ) -> Offsets:
-    allowed, known, excluded, groups = mask
-    barred, queue = _scratch(len(allowed))
-    values, score_of = np.empty(len(allowed)), np.empty(len(allowed))
-    scored = np.empty(len(rows.sources), np.int64)
-    nodes, scores = rows.dst, rows.score
-    link = kept = 0
+    allowed, groups = mask.allowed, mask.groups
+    barred, listed = _scratch(len(allowed))
+    values, scored = np.empty(len(allowed)), np.empty(len(rows.sources), np.int64)
+    nodes, scores, kept = rows.dst, rows.score, 0
     for row, source in enumerate(rows.sources):
-        # Marks make the test of each candidate one look-up, where the mask's own is two searches.
-        mark_near(links, hops, source, barred, queue)
-        for bar in (known, excluded):
-            for node in bar.indices[bar.indptr[source] : bar.indptr[source + 1]]:
-                barred[node] = source
-        sought = tests.indices[tests.indptr[source] : tests.indptr[source + 1]]
-        for node in sought:
-            score_of[node] = np.nan
+        _bar(mask, links, hops, source, barred, listed)
         count = 0
         for entry in range(rows.indptr[row], rows.indptr[row + 1]):
             node = nodes[entry]
             if allowed[node] and barred[node] != source and groups[node] == groups[source]:
-                values[count] = score_of[node] = score = rounded(scores[entry])
+                values[count] = score = rounded(scores[entry])
                 count += 1
                 if score >= floor:
                     high.dst[kept], high.score[kept] = node, score
                     kept += 1
         scored[row], high.indptr[row + 1] = count, kept
-        for node in sought:
-            own, above, tied = score_of[node], 0, 0
+        for link in range(ranks.starts[row], ranks.ends[row]):
+            own, above, tied = ranks.score[link], 0, 0
             for at in range(count):
                 above += values[at] > own
                 tied += values[at] == own
-            link_ranks.score[link], link_ranks.above[link], link_ranks.tied[link] = own, above, tied
-            link += 1
+            ranks.above[link] += above
+            ranks.tied[link] += tied
     return scored
+
+
+@kernel
+def _survey_in_order(
+    ends: EndValues,
+    mask: Mask,
+    links: Adjacency,
+    hops: int,
+    floor: float,
+    ranks: LinkRanks,
+    high: ScoreRows,
+) -> Offsets:
+    of_src, of_dst, wraps, (nodes, values, groups) = ends
+    barred, listed = _scratch(len(mask.allowed))
+    scored, kept = np.zeros(len(high.sources), np.int64), 0
+    for row, source in enumerate(high.sources):
+        if kept + len(nodes) > len(high.dst):
+            return scored[:row]
+        own, group = of_src[row], mask.groups[source]
+        if own > 0:
+            count = _bar(mask, links, hops, source, barred, listed)
+            begin, end = np.searchsorted(groups, group), np.searchsorted(groups, group, "right")
+            turn = first_below(values, begin, end, own, 1.0) if wraps else end
+            for low, stop in ((begin, turn), (turn, end)):  # within each, the scores fall
+                scored[row] += stop - low
+                for at in range(low, _first_under(ends, own, low, stop, floor)):
+                    high.dst[kept], high.score[kept] = nodes[at], _score(own, values[at], wraps)
+                    kept += barred[nodes[at]] != source
+                for link in range(ranks.starts[row], ranks.ends[row]):
+                    score = ranks.score[link]
+                    first = _first_under(ends, own, low, stop, np.nextafter(score, np.inf))
+                    ranks.above[link] += first - low
+                    ranks.tied[link] += _first_under(ends, own, low, stop, score) - first
+            for node in listed[:count]:
+                if mask.allowed[node] and mask.groups[node] == group and of_dst[node] > 0:
+                    score = _score(own, of_dst[node], wraps)
+                    scored[row] -= 1
+                    for link in range(ranks.starts[row], ranks.ends[row]):
+                        ranks.above[link] -= score > ranks.score[link]
+                        ranks.tied[link] -= score == ranks.score[link]
+        high.indptr[row + 1] = kept
+    return scored
+
+
+@helper
+def _score(of_src: float, of_dst: float, wraps: bool) -> float:
+    return rounded(combined(of_src, of_dst, wraps))
+
+
+@helper
+def _first_under(ends: EndValues, own: float, low: int, high: int, bar: float) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        reaches = _score(own, ends.queue.values[middle], ends.wraps) >= bar
+        low, high = (middle + 1, high) if reaches else (low, middle)
+    return low

@@ -1,14 +1,17 @@
 """Pairs with labels, scored and classified at a threshold that no label has a say in."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from lp_spark.evaluation.negatives import generator_for, unlinked_pairs
+from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Job
 from lp_spark.evaluation.protocol import Portion
 from lp_spark.evaluation.scorecard import Scorecard
 from lp_spark.evaluation.summary import ProtocolSummary
-from lp_spark.graph.view import GraphView
+from lp_spark.holdout.negatives import Targets, generator_for, is_unlinked, random_pairs
+from lp_spark.holdout.sampling import random_nodes
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
 from lp_spark.kernels.top_k import rounded
 from lp_spark.measures.scorers.base import Scorer
@@ -34,19 +37,22 @@ class LabelledPairs:
 
     @staticmethod
     def of_links(
-        view: GraphView,
+        job: Job,
         src: Indices,
         dst: Indices,
         labels: Flags,
-        sources: Indices,
+        sources: Indices | None,
         summary: ProtocolSummary,
     ) -> "LabelledPairs":
-        """The threshold comes from random pairs that start at `sources`, which have no labels."""
-        generator = generator_for(view.seed, "threshold")
+        """The threshold comes from random pairs that start at `sources`, or else anywhere."""
+        generator, target = generator_for(job.seed, "threshold"), job.schema.target
+        if sources is None:
+            among = partial(_present, target.src_type)
+            sources = random_nodes(job, among, _REFERENCE_SOURCES, ("threshold",))
         chosen = generator.permutation(sources)[:_REFERENCE_SOURCES]
-        targets = present_nodes(view, view.target.dst_type)
-        near, far = unlinked_pairs(
-            view, chosen, np.ones(len(chosen)), targets, np.not_equal, _REFERENCE_PAIRS, generator
+        targets = Targets.of(job, partial(_present, target.dst_type))
+        near, far = random_pairs(
+            job, chosen, np.ones(len(chosen)), targets, is_unlinked, _REFERENCE_PAIRS, generator
         )
         summary.record(
             f"Each measure's threshold is the score that {FALSE_ALARMS:.0%} of random pairs "
@@ -71,5 +77,5 @@ class LabelledPairs:
         return labelled
 
 
-def present_nodes(view: GraphView, node_type: str) -> Indices:
-    return np.flatnonzero(view.present & view.nodes.is_type(node_type)).astype(np.int32)
+def _present(node_type: str, shard: Shard) -> Flags:
+    return shard.present & shard.nodes.is_type(node_type)

@@ -1,24 +1,32 @@
 """Protocols on labelled pairs: given ones, held-out signs, or links among negatives."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Job
+from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
+from lp_spark.engine.transport.router import Messages
 from lp_spark.errors import InputError
-from lp_spark.evaluation.labelled_pairs import LabelledPairs, PairAnswer, present_nodes
+from lp_spark.evaluation.labelled_pairs import LabelledPairs, PairAnswer
 from lp_spark.evaluation.protocol import Portion, Protocol, Settings
 from lp_spark.evaluation.scorecard import Scorecard
-from lp_spark.evaluation.splits import TEST
 from lp_spark.evaluation.summary import ProtocolSummary
-from lp_spark.graph.view import GraphView
+from lp_spark.holdout.folds import Fold
+from lp_spark.holdout.given import PairTable
+from lp_spark.holdout.sampling import sought_at
 from lp_spark.kernels.compiled import Flags, Indices, Offsets
+from lp_spark.kernels.hashing import pair_keys, uniform
 from lp_spark.measures.scorers.base import Scorer
 from lp_spark.metrics.classification import LabelledScores, calibration
 from lp_spark.metrics.ranking import list_metrics, ogb_metrics, rank_among
 
 OGB_CUTOFFS = (20, 50, 100)
+MOST_SIGNS = 1_000_000
 
 
 @dataclass
@@ -53,25 +61,42 @@ class PairProtocol(Protocol):
 
 
 def given_pairs_protocol(
-    view: GraphView, summary: ProtocolSummary, settings: Settings
+    job: Job, pairs: PairTable, summary: ProtocolSummary, settings: Settings
 ) -> PairProtocol:
-    table, target = view.tables[TEST], view.target
-    # Sorted, so that the order of the rows cannot change the intervals.
-    table = table.sort_by([(name, "ascending") for name in table.column_names])
-    src, dst = view.nodes.find_pairs(target.src_type, target.dst_type, table)
+    table, unknown = pairs.table, int(pairs.unknown.sum())
     groups = _codes(table["group"]) if "group" in table.column_names else None
-    unknown = int((np.maximum(src, dst) >= view.nodes.count).sum())
     summary.record_if(
         unknown > 0,
         f"{unknown:,} pairs name a node that is not in the graph, which counts as without links.",
         unknown_pairs=unknown,
     )
-    labels = np.asarray(table["label"], dtype=bool)
-    return labelled_protocol(view, src, dst, labels, summary, settings, groups)
+    return _labelled_protocol(job, pairs.src, pairs.dst, pairs.labels, summary, settings, groups)
 
 
-def labelled_protocol(
-    view: GraphView,
+def sign_protocol(
+    fold: Fold, sought: Messages, held: int, summary: ProtocolSummary, settings: Settings
+) -> PairProtocol:
+    share = MOST_SIGNS / held
+
+    def sample(shard: Shard) -> Iterator[Block]:
+        for src, rows in sought_at(shard):
+            pairs = pair_keys(shard.nodes.keys[src], rows.columns["key"], symmetric=False)
+            chosen = uniform(pairs, shard.seed, "signs") < share
+            if shard.schema.target.symmetric:
+                chosen &= rows.entry_rows < rows.indices
+            ends = {"src": rows.entry_rows[chosen], "dst": rows.indices[chosen]}
+            yield arrays_to_driver(**ends, labels=rows.weights[chosen] > 0)
+
+    found = fold.job.at_shards("sample signs", sample, sought)
+    src, dst, labels = found.joined("src"), found.joined("dst"), found.joined("labels", bool)
+    if share < 1:
+        summary.record(f"To bound the cost, a random {len(src):,} of those are tested.")
+    order = np.lexsort((dst, src))
+    return _labelled_protocol(fold.job, src[order], dst[order], labels[order], summary, settings)
+
+
+def _labelled_protocol(
+    job: Job,
     src: Indices,
     dst: Indices,
     labels: Flags,
@@ -79,7 +104,8 @@ def labelled_protocol(
     settings: Settings,
     groups: Offsets | None = None,
 ) -> PairProtocol:
-    positives, negatives, signed = int(labels.sum()), int((~labels).sum()), view.target.signed
+    positives, negatives = int(labels.sum()), int((~labels).sum())
+    signed = job.schema.target.signed
     if not (positives and negatives):
         remedy = (
             "Raise --test-share, or leave --sign out."
@@ -97,20 +123,25 @@ def labelled_protocol(
         negatives=negatives,
     )
     if signed:
-        share = float((view.links().sign < 0).mean())
+        counted = job.at_shards("count signs", _count_signs, links=True)
+        share = counted.total("negative") / max(counted.total("links"), 1)
         summary.record(
             f"Each threshold calls the lowest {share:.1%} of the scores negative, as that share "
             "of the training links is."
         )
         pairs = LabelledPairs(src, dst, labels, share)
     else:
-        sources = present_nodes(view, view.target.src_type)
-        pairs = LabelledPairs.of_links(view, src, dst, labels, sources, summary)
+        pairs = LabelledPairs.of_links(job, src, dst, labels, None, summary)
     if groups is None:
         summary.headline, summary.chance = "auc", 0.5
     else:
         _describe_groups(labels, groups, settings.main_cutoff, summary)
     return PairProtocol(summary, pairs, groups, settings.cutoffs, signed)
+
+
+def _count_signs(shard: Shard) -> Iterator[Block]:
+    for links in shard.links(shard.schema.target.name):
+        yield to_driver(links=len(links.src), negative=np.count_nonzero(links.rating < 0))
 
 
 def _describe_groups(labels: Flags, groups: Offsets, k: int, summary: ProtocolSummary) -> None:

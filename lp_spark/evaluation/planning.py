@@ -1,37 +1,78 @@
-"""Chooses the protocol that suits a split and a graph."""
+"""Holds links out, and chooses the protocol that suits the split and the graph."""
 
+from typing import NamedTuple
+
+import numpy as np
+
+from lp_spark.engine.sharded.in_task import InTask
+from lp_spark.engine.sharded.scope import Scope
+from lp_spark.engine.sharded.stages import Job
+from lp_spark.evaluation import ranking_setup
 from lp_spark.evaluation.alignment_protocol import alignment_protocol
-from lp_spark.evaluation.pair_protocol import given_pairs_protocol, labelled_protocol
+from lp_spark.evaluation.pair_protocol import given_pairs_protocol, sign_protocol
 from lp_spark.evaluation.protocol import Protocol, Settings
-from lp_spark.evaluation.ranking_setup import ranking_protocol
-from lp_spark.evaluation.splits import GivenPairs, Split, TimeSplit, signed_links
+from lp_spark.evaluation.splits import TEST, GivenPairs, Split
 from lp_spark.evaluation.summary import ProtocolSummary
-from lp_spark.graph.view import GraphView
+from lp_spark.holdout.folds import Fold, Splitter
+from lp_spark.holdout.given import PairTable
+from lp_spark.holdout.leaks import check_for_leaks
+from lp_spark.holdout.rules import Listed, Rule, TimeCut
+from lp_spark.holdout.sampling import at_sources
+from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.metrics.bootstrap import RESAMPLES
-from lp_spark.model.holdout.leaks import check_for_leaks
 
 
-def plan_protocol(full: GraphView, view: GraphView, split: Split, settings: Settings) -> Protocol:
-    summary = ProtocolSummary(facts={"split": split.name, "seed": view.seed, "k": settings.cutoffs})
+class Planned(NamedTuple):
+    rule: Rule
+    fold: Fold
     protocol: Protocol
+
+
+def plan_protocol(
+    job: Job, split: Split, settings: Settings, scope: Scope | None = None
+) -> Planned:
+    """On shards, `scope` holds the side tables."""
+    summary = ProtocolSummary(facts={"split": split.name, "seed": job.seed, "k": settings.cutoffs})
+    splitter = Splitter(job)
     if isinstance(split, GivenPairs):
-        split.describe(summary, full)
-        check_for_leaks(view, split.positives(full), by_time=False)
-        protocol = given_pairs_protocol(view, summary, settings)
-    else:
-        held = split.held_out(full, view, summary)
-        if not settings.aligning:
-            hidden = signed_links(view, held.src, held.dst, held.sign)
-            check_for_leaks(view, hidden, by_time=isinstance(split, TimeSplit))
-        if settings.aligning:
-            protocol = alignment_protocol(view, held, summary, settings)
-        elif view.target.signed:
-            protocol = labelled_protocol(view, held.src, held.dst, held.sign > 0, summary, settings)
-        else:
-            protocol = ranking_protocol(full, view, split, held, summary, settings)
-    summary.record(
+        pairs = PairTable.of(job, TEST)
+        fold = splitter.fold(rule := split.rule_for(pairs, job, summary))
+        _check_for_leaks(fold, rule)
+        protocol = given_pairs_protocol(fold.job, pairs, summary, settings)
+        return Planned(rule, fold, _concluded(protocol, job))
+    chosen = split.rule(splitter, summary)
+    fold = splitter.fold(chosen)
+    roles = ranking_setup.roles(fold, settings, scope)
+    sought = at_sources(fold, ranking_setup.may_be_suggested(settings), *roles)
+    ends = 1 + job.schema.target.symmetric
+    held = sought.total("hidden") // ends
+    split.account(job, held, sought.total("training") // ends, summary)
+    if settings.aligning:
+        aligned = alignment_protocol(fold.view, *fold.links()[:2], summary, settings)
+        return Planned(chosen, fold, _concluded(aligned, job))
+    _check_for_leaks(fold, chosen)
+    if job.schema.target.signed:
+        signs = sign_protocol(fold, sought, held, summary, settings)
+        return Planned(chosen, fold, _concluded(signs, job))
+    ranking = ranking_setup.ranking_protocol(fold, sought, roles, held, summary, settings)
+    return Planned(chosen, fold, _concluded(ranking, job))
+
+
+def _check_for_leaks(fold: Fold, rule: Rule) -> None:
+    """On shards there is nothing to check: every other relation was declared to be known."""
+    if isinstance(fold.job, InTask):
+        src, dst, signs = (
+            (rule.src, rule.dst, rule.sign) if isinstance(rule, Listed) else fold.links()
+        )
+        hidden = Adjacency.from_pairs(fold.view.size, src, dst, signs)
+        hidden = hidden._replace(weights=np.sign(hidden.weights))
+        check_for_leaks(fold.view, hidden, by_time=isinstance(rule, TimeCut))
+
+
+def _concluded(protocol: Protocol, job: Job) -> Protocol:
+    protocol.summary.record(
         "Tied scores count as if in random order, and a pair without a score ranks last. "
         f"Intervals come from {RESAMPLES} resamples, the same for every measure, so differences "
-        f"are paired. Random choices follow the seed {view.seed}."
+        f"are paired. Random choices follow the seed {job.seed}."
     )
     return protocol

@@ -1,20 +1,42 @@
 """Sets up a ranking protocol: which links count, for whom they are ranked, and against what."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
+from lp_spark.engine.sharded.chains import own_sources
+from lp_spark.engine.sharded.in_task import WholeShard
+from lp_spark.engine.sharded.scope import Scope
+from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
+from lp_spark.engine.transport.router import Messages
 from lp_spark.engine.whole.scope import sources_in
 from lp_spark.errors import InputError
-from lp_spark.evaluation.candidates import ANY_DISTANCE, Candidates
+from lp_spark.evaluation.candidates import ANY_DISTANCE, ROLES, Candidates, suggestible
 from lp_spark.evaluation.labelled_pairs import LabelledPairs
-from lp_spark.evaluation.negatives import first_of_each, generator_for, unlinked_pairs
 from lp_spark.evaluation.protocol import Settings
-from lp_spark.evaluation.ranking_protocol import RankingProtocol, SampledSources
-from lp_spark.evaluation.splits import NewUserSplit, Split, lowest
+from lp_spark.evaluation.ranking_protocol import RankingProtocol
 from lp_spark.evaluation.summary import ProtocolSummary
-from lp_spark.graph.view import GraphView, Links
-from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.compiled import Flags, Indices
-from lp_spark.kernels.hashing import uniform
+from lp_spark.graph.partition import EVERY_NODE
+from lp_spark.holdout.folds import BEFORE, Fold, hidden_rows
+from lp_spark.holdout.negatives import (
+    Targets,
+    first_of_each,
+    generator_for,
+    is_unlinked,
+    random_pairs,
+)
+from lp_spark.holdout.sampling import (
+    STAGE,
+    PairTest,
+    Sampled,
+    is_seen,
+    passing,
+    sample_sources,
+    sought_at,
+)
+from lp_spark.kernels.compiled import Flags, Indices, Offsets
 
 # A measure may score every target of a source, so the sample shrinks as the graph grows.
 SCORES_AFFORDED = 1_000_000_000
@@ -22,122 +44,137 @@ LEAST_SAMPLE, LARGEST_SAMPLE = 2_000, 20_000
 MOST_POSITIVES = 50_000
 
 
+def roles(fold: Fold, settings: Settings, scope: Scope | None) -> list[Messages]:
+    """What says which nodes may be ranked for, and which suggested."""
+
+    def assign(shard: Shard) -> Iterator[Block]:
+        allowed, is_listed = is_seen(shard), np.zeros(shard.size, np.bool_)
+        if settings.core:
+            allowed &= (core := _core(shard, settings.core))
+            yield to_driver(core=core.sum())
+        is_whole = isinstance(shard, WholeShard)
+        is_listed[sources_in(shard.view) if is_whole else shard.local(own_sources(shard))] = True  # type: ignore[attr-defined]
+        yield shard.to_itself(ROLES, allowed=allowed, askable=allowed & is_listed)
+
+    listed = [scope.sources] if scope else []
+    assigned = fold.job.at_shards(STAGE, assign, fold.hidden, *listed, links=True)
+    return [assigned, *(scope.masks if scope else [])]
+
+
+def may_be_suggested(settings: Settings, at_any_distance: bool = True) -> PairTest:
+    def test(shard: Shard, src: Indices, dst: Indices) -> Flags:
+        sources, places = np.unique(src, return_inverse=True)
+        candidates, own = Candidates.at(shard, settings, sources)
+        include = candidates.mask.eligible if at_any_distance else candidates.include
+        return include(own[places], dst)
+
+    return test
+
+
 def ranking_protocol(
-    full: GraphView,
-    view: GraphView,
-    split: Split,
-    held: Links,
+    fold: Fold,
+    sought: Messages,
+    assigned: list[Messages],
+    held: int,
     summary: ProtocolSummary,
     settings: Settings,
 ) -> RankingProtocol:
-    new_users = split.users(full) if isinstance(split, NewUserSplit) else None
-    allowed = view.present if new_users is None else view.present | new_users
-    _report_unseen(held, allowed, summary)
+    job, is_new = fold.job, "new_users" in summary.facts
+    _report_unseen(fold, sought, held, summary)
     if settings.core:
-        allowed = allowed & _core(view, held, settings.core, summary)
-    askable = allowed & np.isin(np.arange(view.size), sources_in(view))
-    if new_users is not None:
-        askable &= new_users
-    candidates = Candidates.of(view, allowed, settings.within, settings.min_hops)
+        summary.record(
+            f"Only the {assigned[0].total('core'):,} nodes with at least {settings.core} links "
+            "both in training and among the held-out links take part.",
+            core=settings.core,
+        )
 
-    src, dst = held.src, held.dst
-    if view.target.symmetric:
-        src, dst = np.append(src, dst), np.append(dst, src)
-    counted = askable[src] & candidates.mask.eligible(src, dst)
-    _require_links(counted, held, "--core, or the limits on what may be suggested")
-    src, dst = src[counted], dst[counted]
-    sampled = _sampled_sources(view, askable, src, candidates, settings.sample, summary)
-    counted = np.isin(src, sampled.nodes)
-    counted[counted] = candidates.include(src[counted], dst[counted])
-    _require_links(counted, held, f"--min-hops {settings.min_hops}")
-    tests = Adjacency.from_pairs(view.size, src[counted], dst[counted])
+    def is_source(shard: Shard) -> Flags:
+        return shard.kept(ROLES, "askable") & (shard.kept(BEFORE, "new") | (not is_new))
 
-    _describe_ranking(view, tests, sampled, settings, summary)
-    lost_all = isinstance(split, NewUserSplit) and not split.keep
-    degrees = (full if lost_all else view).undirected().degrees[tests.sources]
-    pairs = _among_negatives(view, held, tests, sampled, candidates, settings.negatives, summary)
-    return RankingProtocol(summary, settings, sampled, allowed, tests, degrees, pairs)
+    targets = Targets.of(job, suggestible, *assigned)
+    affordable = SCORES_AFFORDED // max(targets.size, 1)
+    most = settings.sample or min(max(affordable, LEAST_SAMPLE), LARGEST_SAMPLE)
+    sampled = sample_sources(fold, sought, is_source, most, most, ("sample",), assigned[0])
+    _require_links(sampled, held, "--core, or the limits on what may be suggested")
+    _describe_sample(sampled, summary)
+    if settings.min_hops > ANY_DISTANCE:
+        is_far = may_be_suggested(settings, at_any_distance=False)
+        sampled = sampled.where(passing(job, sampled.src, sampled.links.indices, is_far, *assigned))
+        _require_links(sampled, held, f"--min-hops {settings.min_hops}")
+    counting = partial(_count_candidates, settings, sampled.nodes)
+    candidates = job.at_shards(STAGE, counting, *assigned, links=True).total("candidates")
+
+    links = first_of_each(sampled.src, sampled.links.indices, job.schema.target.symmetric)
+    _describe_ranking(sampled, candidates, len(links), settings, summary)
+    lost_all = is_new and not summary.facts["keep_links"]
+    degrees = (sampled.earlier_degrees if lost_all else sampled.degrees)[sampled.links.sources]
+    pairs = _among_negatives(fold, sampled, links, targets, assigned, settings, summary)
+    return RankingProtocol(summary, settings, sampled, candidates, assigned[0], degrees, pairs)
 
 
-def _report_unseen(held: Links, seen: Flags, summary: ProtocolSummary) -> None:
-    unseen = ~(seen[held.src] & seen[held.dst])
-    if unseen.all():
+def _report_unseen(fold: Fold, sought: Messages, held: int, summary: ProtocolSummary) -> None:
+    def count(shard: Shard) -> Iterator[Block]:
+        seen = is_seen(shard)
+        both = (
+            np.count_nonzero(seen[src] & rows.columns["seen"]) for src, rows in sought_at(shard)
+        )
+        yield to_driver(seen=sum(both))
+
+    counted = fold.job.at_shards(STAGE, count, sought, fold.hidden.only(BEFORE), links=True)
+    unseen = held - counted.total("seen") // (1 + fold.job.schema.target.symmetric)
+    if unseen == held:
         raise InputError(
-            f"Each of the {len(unseen):,} held-out links has an end that training never saw, which "
+            f"Each of the {held:,} held-out links has an end that training never saw, which "
             "leaves no test link. Check that the ids match, or hold out another share."
         )
     summary.record_if(
-        bool(unseen.any()),
-        f"{unseen.sum():,} of the held-out links ({unseen.mean():.1%}) have an end that training "
+        unseen > 0,
+        f"{unseen:,} of the held-out links ({unseen / held:.1%}) have an end that training "
         "never saw. No measure could suggest them, so they are in none of the figures.",
-        unseen_links=int(unseen.sum()),
-        unseen_share=float(unseen.mean()),
+        unseen_links=unseen,
+        unseen_share=unseen / held,
     )
 
 
-def _core(view: GraphView, held: Links, least: int, summary: ProtocolSummary) -> Flags:
-    later = np.bincount(np.append(held.src, held.dst), minlength=view.size)
-    core = (view.undirected().degrees >= least) & (later >= least)
-    summary.record(
-        f"Only the {core.sum():,} nodes with at least {least} links both in training and among "
-        "the held-out links take part.",
-        core=least,
-    )
-    return core
+def _core(shard: Shard, least: int) -> Flags:
+    links, later = shard.schema.undirected(), np.zeros(shard.size, np.int64)
+    for step in links.steps:
+        for rows in hidden_rows(shard, step).within(EVERY_NODE):
+            later += np.bincount(rows.indices, minlength=shard.size)
+    return (shard.degrees(links) >= least) & (later >= least)
 
 
-def _require_links(counted: Flags, held: Links, cause: str) -> None:
-    if not counted.any():
+def _require_links(sampled: Sampled, held: int, cause: str) -> None:
+    if not len(sampled.links.indices):
         raise InputError(
-            f"None of the {len(held.src):,} held-out links passes {cause}, which leaves no test "
+            f"None of the {held:,} held-out links passes {cause}, which leaves no test "
             "link. Loosen that, or raise --test-share."
         )
 
 
-def _sampled_sources(
-    view: GraphView,
-    askable: Flags,
-    tested: Indices,
-    candidates: Candidates,
-    most: int | None,
-    summary: ProtocolSummary,
-) -> SampledSources:
-    """Sources with a test link are sampled apart from the rest, so that rare ones are all kept."""
-    affordable = SCORES_AFFORDED // int(candidates.mask.allowed.sum())
-    most = most or min(max(affordable, LEAST_SAMPLE), LARGEST_SAMPLE)
-    has_test = np.bincount(tested, minlength=view.size) > 0
-    others = askable & ~has_test
-    rate = min(1, most / has_test.sum())
-    other_count = min(most, int(np.ceil(rate * others.sum())))
-    draws = uniform(view.nodes.keys, view.seed, "sample")
-    chosen = lowest(np.where(has_test, draws, np.inf), min(most, int(has_test.sum())))
-    chosen |= lowest(np.where(others, draws, np.inf), other_count)
-    nodes = np.flatnonzero(chosen).astype(np.int32)
-    sampled = len(nodes) < int(askable.sum())
+def _count_candidates(settings: Settings, sources: Indices, shard: Shard) -> Iterator[Block]:
+    candidates, own = Candidates.at(shard, settings, sources)
+    yield arrays_to_driver(candidates=candidates.counts(own))
+
+
+def _describe_sample(sampled: Sampled, summary: ProtocolSummary) -> None:
+    tested = np.count_nonzero(sampled.links.degrees)
+    is_sample = len(sampled.nodes) < sampled.finding + sampled.idle
     summary.record_if(
-        sampled,
-        f"To bound the cost, a random sample is ranked for: {(chosen & has_test).sum():,} of the "
-        f"{has_test.sum():,} nodes with a test link, and {other_count:,} of the {others.sum():,} "
+        is_sample,
+        f"To bound the cost, a random sample is ranked for: {tested:,} of the {sampled.finding:,} "
+        f"nodes with a test link, and {len(sampled.nodes) - tested:,} of the {sampled.idle:,} "
         "others, which matter only to the ranking of all pairs. --sample raises it.",
-        sampled=sampled,
-    )
-    stands_for = max(1, rate * others.sum() / max(other_count, 1))
-    return SampledSources(
-        nodes, np.where(has_test[nodes], 1.0, stands_for), candidates.counts(nodes)
+        sampled=is_sample,
     )
 
 
 def _describe_ranking(
-    view: GraphView,
-    tests: Adjacency,
-    sampled: SampledSources,
-    settings: Settings,
-    summary: ProtocolSummary,
+    sampled: Sampled, candidates: Offsets, links: int, settings: Settings, summary: ProtocolSummary
 ) -> None:
-    k, tested = settings.main_cutoff, tests.degrees[sampled.nodes] > 0
+    k, tested = settings.main_cutoff, sampled.links.degrees > 0
     summary.headline = f"recall@{k}"
-    summary.chance = float(np.minimum(k / sampled.candidates[tested], 1).mean())
-    links = len(first_of_each(view, tests.sources, tests.indices))
+    summary.chance = float(np.minimum(k / candidates[tested], 1).mean())
     if settings.min_hops > ANY_DISTANCE:
         summary.record(
             f"Only pairs at least {settings.min_hops} hops apart in training count, as test links "
@@ -146,12 +183,12 @@ def _describe_ranking(
         )
     summary.record(
         f"For each of {tested.sum():,} nodes, its share of the {links:,} test links is ranked "
-        f"against all the nodes that it could be offered, {sampled.candidates[tested].mean():,.0f} "
+        f"against all the nodes that it could be offered, {candidates[tested].mean():,.0f} "
         "on average. Ranking figures are means over those nodes.",
         test_links=links,
         sources=int(tested.sum()),
     )
-    guessing = float(len(tests.indices) / (sampled.weights @ sampled.candidates))
+    guessing = float(len(sampled.links.indices) / (sampled.weights @ candidates))
     summary.record(
         "Each measure also picks the best n of all pairs, n being the number of test links. Its "
         f"factor over random is its precision there over that of guessing, {guessing:.3g}.",
@@ -160,28 +197,32 @@ def _describe_ranking(
 
 
 def _among_negatives(
-    view: GraphView,
-    held: Links,
-    tests: Adjacency,
-    sampled: SampledSources,
-    candidates: Candidates,
-    wanted: int | None,
+    fold: Fold,
+    sampled: Sampled,
+    links: Offsets,
+    targets: Targets,
+    assigned: list[Messages],
+    settings: Settings,
     summary: ProtocolSummary,
 ) -> LabelledPairs | None:
-    generator = generator_for(view.seed, "negatives")
-    positives = generator.permutation(first_of_each(view, tests.sources, tests.indices))
-    positives = positives[:MOST_POSITIVES]
-    wanted = wanted or len(positives)
-    future = Adjacency.from_pairs(view.size, held.src, held.dst)
+    job, generator = fold.job, generator_for(fold.job.seed, "negatives")
+    positives = generator.permutation(links)[:MOST_POSITIVES]
+    wanted = settings.negatives or len(positives)
+    competes = may_be_suggested(settings, at_any_distance=False)
 
-    def accept(src: Indices, dst: Indices) -> Flags:
-        return (
-            candidates.include(src, dst) & ~future.contains(src, dst) & ~future.contains(dst, src)
-        )
+    def accept(shard: Shard, src: Indices, dst: Indices) -> Flags:
+        return competes(shard, src, dst) & is_unlinked(shard, src, dst)
 
-    targets = np.flatnonzero(candidates.mask.allowed).astype(np.int32)
-    src, dst = unlinked_pairs(
-        view, sampled.nodes, sampled.weights, targets, accept, wanted, generator
+    src, dst = random_pairs(
+        job,
+        sampled.nodes,
+        sampled.weights,
+        targets,
+        accept,
+        wanted,
+        generator,
+        fold.hidden,
+        *assigned,
     )
     if len(src) < wanted:
         summary.record(f"{wanted:,} negatives were wanted, but only {len(src):,} could be found.")
@@ -196,5 +237,6 @@ def _among_negatives(
         negatives_drawn="uniform",
     )
     labels = np.arange(len(positives) + len(src)) < len(positives)
-    src, dst = np.append(tests.sources[positives], src), np.append(tests.indices[positives], dst)
-    return LabelledPairs.of_links(view, src, dst, labels, sampled.nodes, summary)
+    src = np.append(sampled.src[positives], src)
+    dst = np.append(sampled.links.indices[positives], dst)
+    return LabelledPairs.of_links(job, src, dst, labels, sampled.nodes, summary)

@@ -1,18 +1,29 @@
-"""Runs a protocol on Spark: one job sets it up, and one evaluates all the measures."""
+"""Runs a protocol on Spark: in tasks that hold the whole graph if it fits, or else on shards."""
 
 import time
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lp_spark.engine import planner
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.jobs.routes import prepared, whole_bytes
+from lp_spark.engine.jobs.routes import fits_whole, prepared, whole_bytes
+from lp_spark.engine.progress import step
+from lp_spark.engine.results.columns import Ranking
+from lp_spark.engine.sharded.forecast import cost_of
+from lp_spark.engine.sharded.in_task import InTask
+from lp_spark.engine.sharded.measures import can_run
+from lp_spark.engine.sharded.route import HasRoute
+from lp_spark.engine.sharded.scope import read_scope, these_nodes
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.objects import as_block, from_block
 from lp_spark.engine.whole.task import Task
 from lp_spark.errors import InputError
+from lp_spark.evaluation import on_shards
+from lp_spark.evaluation.candidates import ANY_DISTANCE
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.measures import NamedMeasure
 from lp_spark.evaluation.planning import plan_protocol
@@ -20,12 +31,23 @@ from lp_spark.evaluation.protocol import Portion, Protocol, Settings
 from lp_spark.evaluation.scorecard import Scorecard, Spectrum
 from lp_spark.evaluation.splits import Split
 from lp_spark.evaluation.summary import ProtocolSummary
+from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.holdout.folds import Without
+from lp_spark.holdout.rules import Rule
+from lp_spark.holdout.suspects import declaring
+from lp_spark.measures.base import Measure
+from lp_spark.measures.shortest_path import ShortestPath
 from lp_spark.metrics.classification import Curve
 from lp_spark.model.supervised import Model
 
 _PROTOCOL, _ANSWERS = "hold out links", "answers"
 _BYTES_PER_LINK = 150
+_FEWER_ROWS = "keep fewer rows (--where)"
+
+_Verdicts = dict[str, Scorecard | str]
+"""Each measure's scorecard, or the reason why it has none."""
+_Outcome = tuple[ProtocolSummary, list[NamedMeasure], _Verdicts]
 
 
 class _Reply(NamedTuple):
@@ -45,32 +67,23 @@ def compare(
 ) -> Comparison:
     """Evaluate the measures on the engine's target."""
 
-    def plan(task: Task) -> tuple[Protocol, ProtocolSummary]:
-        protocol = plan_protocol(task.full, task.view, split, settings)
-        return protocol, protocol.summary
-
-    engine = replace(engine, reserved=protocol_bytes(engine.statistics))
-    _require_memory(engine, measures)
-    training = engine.with_view(split)
-    planned, summary = training.broadcast(_PROTOCOL, plan)
-    ready, skipped = _prepare(training, measures)
     limit = planner.default_max_work(engine.cores) if max_work is None else max_work
-    # Every task reads all the blocks, so there is one task a core, and each serves many measures.
-    tasks = 1 if settings.aligning else engine.cores
-    answers = planned.blocks(lambda task: _answer(task, ready, limit), tasks)
-    # Computing metrics reads only the answers, so its tasks are spared the split.
-    reducing = replace(planned, views=()).with_blocks(_ANSWERS, answers)
-    reducers = max(1, min(tasks, len(ready)))
-    by_task = reducing.collect(
-        "score and compute metrics", lambda task: _compute_metrics(task, ready), reducers
-    )
-    verdicts = ChainMap(*by_task)
-    cards = []
-    for named in ready:
-        if isinstance(verdict := verdicts[named.name], Scorecard):
-            cards.append(verdict)
-        else:
-            skipped[named.name] = verdict
+    whole = replace(engine, reserved=protocol_bytes(engine.statistics))
+    obstacles = {named.name: _obstacle(engine, named.measure, settings) for named in measures}
+    too_large = [named for named in measures if not fits_whole(whole, [named.measure])]
+    # One route serves all the measures. Those that the user did not name may be left out.
+    stuck = [named for named in measures if obstacles[named.name] and not named.optional]
+    if stuck or all(obstacles.values()) or not any(not obstacles[each.name] for each in too_large):
+        skipped = _left_out(whole, too_large, measures, obstacles)
+        kept = [named for named in measures if named.name not in skipped]
+        summary, ready, verdicts = _in_whole_tasks(whole, split, kept, settings, limit)
+    else:
+        skipped = {name: _needs_whole(name, each) for name, each in obstacles.items() if each}
+        kept = [named for named in measures if named.name not in skipped]
+        summary, ready, verdicts = _on_shards(engine, split, kept, settings, limit)
+    by_name = {named.name: (skipped | verdicts)[named.name] for named in measures}
+    cards = [each for each in by_name.values() if isinstance(each, Scorecard)]
+    skipped = {name: each for name, each in by_name.items() if isinstance(each, str)}
     if not cards:
         raise InputError(f"No measure applies to this graph. {next(iter(skipped.values()))}")
     models = {each.name: each.measure for each in ready if isinstance(each.measure, Model)}
@@ -82,32 +95,125 @@ def protocol_bytes(statistics: GraphStatistics) -> float:
     return _BYTES_PER_LINK * statistics.link_count
 
 
-def _require_memory(engine: Engine, measures: Sequence[NamedMeasure]) -> None:
-    """Optional measures that do not fit are left out. A refusal names the size that fits all."""
-    sizes = {named.name: whole_bytes(engine, [named.measure]) for named in measures}
-    required = [sizes[named.name] for named in measures if not named.optional]
-    if max(required, default=min(sizes.values())) > engine.budget.total:
-        largest = max(sizes, key=sizes.__getitem__)
-        what = f"Evaluating {largest}, for which every task holds the whole graph,"
-        engine.budget.require(sizes[largest], what, "keep fewer rows (--where)")
+def _obstacle(engine: Engine, measure: Measure, settings: Settings) -> str | None:
+    """If evaluating it needs the whole graph in a task, what the user could change."""
+    if settings.aligning or isinstance(measure, ShortestPath):
+        return _FEWER_ROWS
+    if settings.min_hops > ANY_DISTANCE:
+        return "leave --min-hops out"
+    if remedy := declaring(engine.schema):
+        return remedy
+    if isinstance(measure, HasRoute):
+        return measure.obstacle(engine.schema)
+    return None if can_run(measure, engine.schema) else _FEWER_ROWS
+
+
+def _needs_whole(name: str, remedy: str) -> str:
+    return f"{name} needs the whole graph in one task. Raise --task-memory, or {remedy}."
+
+
+def _left_out(
+    engine: Engine,
+    too_large: Sequence[NamedMeasure],
+    measures: Sequence[NamedMeasure],
+    obstacles: Mapping[str, str | None],
+) -> dict[str, str]:
+    """The optional measures that do not fit. A refusal names the size that fits all."""
+    if len(too_large) == len(measures) or not all(named.optional for named in too_large):
+        size = max(whole_bytes(engine, [named.measure]) for named in measures)
+        name, remedy = next(each for each in obstacles.items() if each[1])
+        what = f"Evaluating {name}, for which every task holds the whole graph,"
+        engine.budget.require(size, what, remedy or "")
+    return {
+        each.name: _needs_whole(each.name, obstacles[each.name] or _FEWER_ROWS)
+        for each in too_large
+    }
+
+
+def _on_shards(
+    engine: Engine, split: Split, measures: Sequence[NamedMeasure], settings: Settings, limit: float
+) -> _Outcome:
+    job, verdicts = Stages(engine), dict[str, Scorecard | str]()
+    with job.freeing():
+        scope, _ = read_scope(job, Ranking(within=settings.within))
+        _, fold, protocol = plan_protocol(job, split, settings, scope)
+        rest = fold.stages
+        ready = _prepare(rest.engine, measures, verdicts)
+        for named in ready:
+            with _leaving_out(named, verdicts), step(named.name):
+                started = time.perf_counter()
+                with job.freeing():
+                    sources = protocol.sources()
+                    listed = these_nodes(rest, sources[sources < scope.span.stop], scope)
+                    work = cost_of(rest, named.measure, listed, Ranking(), limit).work
+                _require_work(named, work, limit)
+                answer = on_shards.ask(rest, protocol, named.measure, scope)
+                card = verdicts[named.name] = _card(named, rest.schema, rest.seed, started)
+                protocol.compute_metrics(card, [answer], isinstance(named.measure, Model))
+    return protocol.summary, ready, verdicts
+
+
+def _in_whole_tasks(
+    engine: Engine, split: Split, measures: Sequence[NamedMeasure], settings: Settings, limit: float
+) -> _Outcome:
+    """One job sets the protocol up, and one evaluates all the measures."""
+
+    def plan(task: Task) -> tuple[Protocol, tuple[Rule, ProtocolSummary]]:
+        rule, _, protocol = plan_protocol(InTask(task.view), split, settings)
+        return protocol, (rule, protocol.summary)
+
+    planned, (rule, summary) = engine.broadcast(_PROTOCOL, plan)
+    verdicts = dict[str, Scorecard | str]()
+    ready = _prepare(engine.with_view(Without(rule)), measures, verdicts)
+    # Every task reads all the blocks, so there is one task a core, and each serves many measures.
+    tasks = 1 if settings.aligning else engine.cores
+    training = planned.with_view(Without(rule))
+    answers = training.blocks(lambda task: _answer(task, ready, limit), tasks)
+    by_task = planned.with_blocks(_ANSWERS, answers).collect(
+        "score and compute metrics",
+        lambda task: _compute_metrics(task, ready),
+        max(1, min(tasks, len(ready))),
+    )
+    return summary, ready, verdicts | dict(ChainMap(*by_task))
 
 
 def _prepare(
-    engine: Engine, measures: Sequence[NamedMeasure]
-) -> tuple[list[NamedMeasure], dict[str, str]]:
+    engine: Engine, measures: Sequence[NamedMeasure], verdicts: _Verdicts
+) -> list[NamedMeasure]:
     """Train what needs training, on an engine that shows only the training view."""
-    ready, skipped = [], {}
+    ready = []
     for named in measures:
         started = time.perf_counter()
-        try:
-            (measure,) = prepared(engine, [named.measure], whole=True)
-        except InputError as error:
-            if not named.optional:
-                raise
-            skipped[named.name] = str(error)
-        else:
+        with _leaving_out(named, verdicts):
+            (measure,) = prepared(engine, [named.measure])
             ready.append(replace(named, measure=measure, seconds=time.perf_counter() - started))
-    return ready, skipped
+    return ready
+
+
+@contextmanager
+def _leaving_out(named: NamedMeasure, verdicts: _Verdicts) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if not named.optional:
+            raise
+        verdicts[named.name] = str(error)
+
+
+def _require_work(named: NamedMeasure, work: float, limit: float) -> None:
+    if work > limit:
+        raise InputError(
+            f"Evaluating {named.name} would take {work:.2g} steps, more than --max-work "
+            f"{limit:.2g}. Lower --sample, skip hubs with --max-degree, or raise --max-work."
+        )
+
+
+def _card(named: NamedMeasure, schema: Schema, seed: int, started: float) -> Scorecard:
+    seconds = named.seconds + time.perf_counter() - started
+    card = Scorecard(named.name, seed, seconds, notes=list(named.measure.notes(schema)))
+    if isinstance(named.measure, Model):
+        card.importance = dict(named.measure.importance)
+    return card
 
 
 def _portions(task: Task, measures: Sequence[NamedMeasure]) -> Iterator[tuple[int, Portion]]:
@@ -137,17 +243,10 @@ def _try_out(
     started = time.perf_counter()
     fitted = named.measure.fit(task.view)
     scorer = fitted.scorer(task.view)
-    if (work := scorer.work(protocol.sources())) > limit:
-        raise InputError(
-            f"Evaluating {named.name} would take {work:.2g} steps, more than --max-work "
-            f"{limit:.2g}. Lower --sample, skip hubs with --max-degree, or raise --max-work."
-        )
+    _require_work(named, scorer.work(protocol.sources()), limit)
     answer = protocol.ask(scorer, portion)
-    seconds = named.seconds + time.perf_counter() - started
-    notes = [*named.measure.notes(task.view.schema), *fitted.notes]
-    card = Scorecard(named.name, task.view.seed, seconds, notes=notes)
-    if isinstance(named.measure, Model):
-        card.importance = dict(named.measure.importance)
+    card = _card(named, task.view.schema, task.view.seed, started)
+    card.notes += fitted.notes
     if fit := fitted.details.get("spectrum"):
         observed, curve = Curve(fit.eigenvalues, fit.observed), Curve(fit.eigenvalues, fit.fitted)
         card.spectrum = Spectrum(fit.curve, observed, curve)

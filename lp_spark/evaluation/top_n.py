@@ -1,6 +1,6 @@
 """The highest scores of the whole graph, gathered block by block in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class TopN:
     """
 
     def __init__(self, n: int, depth: int) -> None:
-        self._n, self._depth = n, depth
+        self._n, self.depth = n, depth
         self.floor = -np.inf
         """Lower scores no longer matter."""
         self.scores: Floats = np.empty(0)
@@ -25,23 +25,26 @@ class TopN:
 
     def add(self, scores: Floats, weights: Floats, keys: Keys) -> None:
         self._waiting.append((scores, weights, keys))
-        if sum(len(scores) for scores, _, _ in self._waiting) > self._depth:
+        if sum(len(scores) for scores, _, _ in self._waiting) > self.depth:
             self.settle()
 
-    def settle(self) -> "TopN":
+    def settle(self) -> None:
         if self._waiting:
             scores, weights, keys = map(np.concatenate, zip(*self._waiting, strict=True))
             self._waiting = []
-            kept = scores >= _nth_highest(scores, self._depth)
+            kept = scores >= _nth_highest(scores, self.depth)
             self._count(scores[kept], weights[kept])
             self._keep_best(scores[kept], keys[kept])
-        return self
 
-    def merged_with(self, others: Sequence["TopN"]) -> "TopN":
-        for other in others:
-            self._count(other.scores, other.counts)
-            self._keep_best(other._best_scores, other.best_keys)
-        return self
+    def columns(self) -> dict[str, np.ndarray]:
+        self.settle()
+        best = {"best_scores": self._best_scores, "best_keys": self.best_keys}
+        return {"scores": self.scores, "counts": self.counts, **best}
+
+    def merge(self, other: Mapping[str, np.ndarray]) -> None:
+        """Add another's `columns`."""
+        self._count(other["scores"], other["counts"])
+        self._keep_best(other["best_scores"], other["best_keys"])
 
     def ranks_of(self, scores: Floats) -> tuple[Floats, Floats]:
         """The weight above, and equal to, each of these scores of added pairs."""
@@ -54,7 +57,7 @@ class TopN:
     def _count(self, scores: Floats, weights: Floats) -> None:
         distinct, place = np.unique(np.append(self.scores, scores), return_inverse=True)
         counts = np.bincount(place, np.append(self.counts, weights), len(distinct))
-        needed = int(np.searchsorted(np.cumsum(counts[::-1]), self._depth)) + 1
+        needed = int(np.searchsorted(np.cumsum(counts[::-1]), self.depth)) + 1
         self.scores, self.counts = distinct[-needed:], counts[-needed:]
         if needed <= len(distinct):
             self.floor = self.scores[0]

@@ -65,6 +65,12 @@ class Nodes:
     def ids(self, node_type: str, nodes: Indices) -> pa.Array:
         return self._ids[node_type].take(pa.array(nodes - np.int32(self.spans[node_type].start)))
 
+    def ids_or_blank(self, node_type: str, nodes: Indices) -> pa.Array:
+        """With 0 or empty text for the unknown ends."""
+        places, ids = nodes - np.int32(self.spans[node_type].start), self._ids[node_type]
+        known = ids.take(pa.array(places, mask=nodes >= self.count))
+        return known.fill_null(0 if pa.types.is_integer(ids.type) else "")
+
     def names(self, nodes: Indices) -> pa.Array:
         """The ids of nodes of any types, as text."""
         return self._names.take(pa.array(nodes))

@@ -24,6 +24,22 @@ Columns = Mapping[str, NDArray[Any]]
 FAINTEST = 2.0**-200
 
 
+class Links(NamedTuple):
+    """Links and their histories. Times are NaN, and signs 1, in a relation that has none."""
+
+    src: Indices
+    dst: Indices
+    first: Floats
+    last: Floats
+    rows: Offsets
+    rating: Floats
+    """The latest value of the sign column, such as −10."""
+
+    @property
+    def sign(self) -> Floats:
+        return np.sign(self.rating)
+
+
 class Unsorted(NamedTuple):
     """Numbered rows on their way to the shard that owns their `far` end, in its own numbers."""
 
@@ -80,6 +96,19 @@ class Rows:
     def bounds(self) -> Offsets:
         """The rows of link i are `bounds[i]` up to `bounds[i + 1]`."""
         return np.append(np.flatnonzero(self._opens_link), len(self.indices))
+
+    def entries(self) -> Links:
+        """The history of each entry of `links`."""
+        links, time, sign = self.links, self.columns.get("time"), self.columns.get("sign")
+        never, ones = (np.broadcast_to(each, len(links.indices)) for each in (np.nan, 1.0))
+        return Links(
+            links.sources,
+            links.indices,
+            never if time is None else time[self.bounds[:-1]],
+            never if time is None else time[self.bounds[1:] - 1],
+            np.diff(self.bounds) if self.columns else np.broadcast_to(1, len(links.indices)),
+            ones if sign is None else sign[self.bounds[1:] - 1],
+        )
 
     def weighted(self, half_life: float | None, now: float) -> Adjacency:
         weights = self.columns.get("weight")

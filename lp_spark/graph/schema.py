@@ -109,6 +109,18 @@ class Schema:
         relation = self.relations[name]
         return False if relation.anchor and relation.restates is None else relation.restates
 
+    def anchors_of(self, node_type: str) -> list[str]:
+        return [
+            name
+            for name, each in self.relations.items()
+            if each.anchor and node_type in (each.src_type, each.dst_type)
+        ]
+
+    def at_latest_rows(self) -> "Schema":
+        """With ages counted from each relation's latest row, as they are after a time cut."""
+        relations = {name: replace(each, now=None) for name, each in self.relations.items()}
+        return replace(self, relations=relations)
+
     def targeting(self, name: str) -> "Schema":
         return replace(self, targets=(name, *(other for other in self.targets if other != name)))
 

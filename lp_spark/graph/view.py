@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from lp_spark.errors import InputError
 from lp_spark.graph.nodes import Nodes
-from lp_spark.graph.rows import Rows
+from lp_spark.graph.rows import Links, Rows
 from lp_spark.graph.schema import LinkSet, RelationSchema, Schema, Step
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Keys, Offsets
@@ -18,22 +18,6 @@ from lp_spark.kernels.hashing import pair_keys
 from lp_spark.kernels.masks import Mask
 
 Value = TypeVar("Value")
-
-
-class Links(NamedTuple):
-    """Links and their histories. Times are NaN, and signs 1, in a relation that has none."""
-
-    src: Indices
-    dst: Indices
-    first: Floats
-    last: Floats
-    rows: Offsets
-    rating: Floats
-    """The latest value of the sign column, such as −10."""
-
-    @property
-    def sign(self) -> Floats:
-        return np.sign(self.rating)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,18 +75,7 @@ class GraphView:
 
     def entries(self, relation: str | None = None, reverse: bool = False) -> Links:
         """The history of each stored entry of `adjacency`, in its order."""
-        rows = self.stored[self._step(relation, reverse)]
-        first, last, count = rows.bounds[:-1], rows.bounds[1:] - 1, np.diff(rows.bounds)
-        time, sign = rows.columns.get("time"), rows.columns.get("sign")
-        never = np.full(len(first), np.nan)
-        return Links(
-            rows.links.sources,
-            rows.links.indices,
-            never if time is None else time[first],
-            never if time is None else time[last],
-            count,
-            np.ones(len(first)) if sign is None else sign[last],
-        )
+        return self.stored[self._step(relation, reverse)].entries()
 
     def links(self, relation: str | None = None) -> Links:
         """Each link once."""
@@ -159,7 +132,7 @@ class GraphView:
             step: rows.where(rows.columns["time"] < time) if "time" in rows.columns else rows
             for step, rows in self.stored.items()
         }
-        return replace(self._changing(now=None), stored=stored)
+        return replace(self, schema=self.schema.at_latest_rows(), stored=stored)
 
     def without(self, src: Indices, dst: Indices, relation: str | None = None) -> "GraphView":
         """Without these links, and all their rows."""

@@ -4,7 +4,7 @@ from lp_spark.io.catalog import settings_for
 from lp_spark.io.faults import CHANGED, blaming_files, lack_of_room
 from lp_spark.io.fields import Field, Selection, plain_field
 from lp_spark.io.names import ADDED, quoted, unlike_kinds
-from lp_spark.io.places import has_jvm, is_one_machine, place_at, read_text
+from lp_spark.io.places import Place, has_jvm, is_one_machine, place_at, read_text
 from lp_spark.io.reading import canonical, read_table
 from lp_spark.io.table import Table, changed_file
 from lp_spark.io.text.formulas import formula_count
@@ -23,6 +23,7 @@ __all__ = [
     "FolderOutput",
     "Input",
     "Output",
+    "Place",
     "Scratch",
     "Selection",
     "Table",

@@ -26,6 +26,12 @@ def offsets(counts: NDArray[Any]) -> NDArray[np.int64]:
     return starts
 
 
+def spans(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
+    """So many consecutive places from each start."""
+    ends = offsets(counts)
+    return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], counts)
+
+
 def row_buffers(column: pa.Array) -> tuple[NDArray[Any], NDArray[Any]]:
     """The bounds of each row of a list, binary or text column, and the values that they index."""
     if pa.types.is_list(column.type):

@@ -66,7 +66,7 @@ def _read(
             return row
         begin, end, own, floor = begins[row], ends[row], of_src[row], floors[row]
         dst, score = out.dst[out.indptr[row] :], out.score[out.indptr[row] :]
-        at = _first_below(values, begin, end, own, 1.0) if wraps else begin
+        at = first_below(values, begin, end, own, 1.0) if wraps else begin
         left, count = end - begin, int64(0)
         while left > 0:
             at = at if at < end else begin
@@ -77,7 +77,7 @@ def _read(
             if rounded(scores[0]) <= floor or rounded(scores[0]) < least:
                 break
             if count == k and rounded(scores[0]) == least and nodes[at] > dst[0]:
-                step = _first_below(values, at, end, 0.0, values[at]) - at  # the rest lose the tie
+                step = first_below(values, at, end, 0.0, values[at]) - at  # the rest lose the tie
             else:
                 run = nodes[at : at + step]
                 count = offer(source, run, scores[:step], k, floor, mask, dst, score, count)
@@ -87,7 +87,7 @@ def _read(
 
 
 @helper
-def _first_below(values: Floats, low: int, high: int, shift: float, bar: float) -> int:
+def first_below(values: Floats, low: int, high: int, shift: float, bar: float) -> int:
     while low < high:
         middle = (low + high) >> 1
         low, high = (low, middle) if shift + values[middle] < bar else (middle + 1, high)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import offsets, ranks_in_rows
+from lp_spark.kernels.arrays import offsets, ranks_in_rows, spans
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets, in_place, kernel
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.top_k import keep_best
@@ -23,9 +23,8 @@ class ScoreRows(NamedTuple):
     def of(matrix: Adjacency, sources: Indices) -> "ScoreRows":
         """Some rows of a matrix."""
         counts = matrix.degrees[sources]
-        indptr = offsets(counts)
-        entries = np.arange(indptr[-1]) + np.repeat(matrix.indptr[sources] - indptr[:-1], counts)
-        return ScoreRows(sources, indptr, matrix.indices[entries], matrix.values[entries])
+        entries = spans(matrix.indptr[sources], counts)
+        return ScoreRows(sources, offsets(counts), matrix.indices[entries], matrix.values[entries])
 
     @staticmethod
     def from_pairs(sources: Indices, src: Indices, dst: Indices, score: Floats) -> "ScoreRows":

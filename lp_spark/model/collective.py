@@ -17,7 +17,7 @@ from lp_spark.graph.schema import Schema
 from lp_spark.model.classifier import require_mllib
 from lp_spark.model.features.routes import Route, predicted_hop, spell_routes
 from lp_spark.model.learned import Learned
-from lp_spark.model.settings import ModelSettings
+from lp_spark.model.settings import LABELS, ModelSettings
 from lp_spark.model.training import discover, fit_plan, train_alone
 
 _MOST_ROUNDS = 2
@@ -30,12 +30,12 @@ _trained: WeakKeyDictionary[Messages, dict[Any, tuple[Any, Learned]]] = WeakKeyD
 def train_among_targets(engine: Engine, settings: ModelSettings) -> Learned:
     """The model of the engine's first target."""
     require_mllib(engine.spark)
-    if len(engine.schema.targets) == 1:
+    if len(engine.schema.targets) == 1 or LABELS in engine.tables:
         learned = train_alone(engine, settings)
     else:
         # Without the settings that leave training as it is, so that models can be reused.
         alike = ModelSettings(
-            settings.classifier, settings.features, settings.split, settings.spies
+            settings.classifier, settings.features, settings.split, settings.spies, collective=False
         )
         learned = _after_rounds(engine, alike, _MOST_ROUNDS if settings.collective else 0)
     note(*learned.validation.notes)
@@ -44,9 +44,9 @@ def train_among_targets(engine: Engine, settings: ModelSettings) -> Learned:
 
 def _after_rounds(engine: Engine, settings: ModelSettings, rounds: int) -> Learned:
     """A round that changes nothing gives the very object of the round before."""
-    given = (*engine.views, *engine.inputs.values())
+    given = tuple(engine.inputs.values())
     options = engine.seed, engine.max_degree, engine.schema.target.name
-    key = (*map(id, given), *options, settings, rounds)
+    key = (*engine.views, *map(id, given), *options, settings, rounds)
     known = _trained.setdefault(engine.shards.blocks, {})
     if key not in known:
         learned = _next_round(engine, settings, rounds) if rounds else train_alone(engine, settings)

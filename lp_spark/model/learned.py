@@ -41,8 +41,10 @@ class Learned:
     predictor: "Predictor"
     validation: ValidationResults
     pipeline: "PipelineModel | None"
+    pipeline_checksum: str
     read_from: Sequence[Input] = ()
     """The tables that it was trained on, which saving it must not replace."""
+    loaded_from: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "pipeline": None, "read_from": ()}  # these live in the JVM

@@ -4,31 +4,36 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
-import numpy as np
 from pyspark.ml import PipelineModel
 
 from lp_spark.engine.run_log import stage
 from lp_spark.engine.session import spark_session
 from lp_spark.errors import InputError
 from lp_spark.graph.schema import RelationSchema
-from lp_spark.io import FolderOutput, Input, place_at, read_text
+from lp_spark.io import FolderOutput, Input, Place, place_at, read_text
 from lp_spark.measures.base import Measure
 from lp_spark.measures.katz import Katz
 from lp_spark.measures.wrappers import Wrapper
 from lp_spark.model.classifier import Predictor, require_mllib
+from lp_spark.model.classifier.calibration import Calibration
+from lp_spark.model.classifier.checksums import checksum, checksum_before_format_3
 from lp_spark.model.classifier.reading import read_pipeline
-from lp_spark.model.features.plan import FeaturePlan
+from lp_spark.model.classifier.trees import Node, saved_nodes
+from lp_spark.model.features.plan import FeaturePlan, WalkBudget
 from lp_spark.model.features.routes import predicted_hop
 from lp_spark.model.learned import Learned, ValidationResults
-from lp_spark.model.settings import ModelSettings
+from lp_spark.model.settings import CLASSIFIERS, MLlibClassifier, ModelSettings
 
-FORMAT = 2
+FORMAT = 3
 """Raise it whenever a feature's meaning changes, and keep reading the older ones."""
 
 _DESCRIPTION, _PIPELINE = "model.json", "pipeline"
+
+_BUDGET_BEFORE_FORMAT_3 = {"wide": 30_000, "narrow": 10_000, "search": 20_000}
 
 Location = str | PathLike[str]
 
@@ -58,7 +63,7 @@ def load_model(path: Location) -> tuple[ModelSettings, Learned]:
     require_mllib(spark)
     try:
         content = json.loads(read_text(spark, f"{root}/{_DESCRIPTION}"))
-        version, checksum = content.pop("format"), content.pop("checksum")
+        version, recorded = content.pop("format"), content.pop("checksum")
     except InputError:
         raise InputError(
             f"{path} is not a model folder: it has no {_DESCRIPTION}. Write one with `train`."
@@ -70,9 +75,12 @@ def load_model(path: Location) -> tuple[ModelSettings, Learned]:
             f"The model in {path} has format {version!r}, and this release reads formats 1 to "
             f"{FORMAT}. Upgrade lp-spark, or train the model again."
         )
-    if checksum != _checksum(content):
+    if recorded != _checksum(content):
         raise _damaged(root, f"{_DESCRIPTION} was changed after it was written")
-    settings = ModelSettings(**content["settings"])
+    given = content["settings"]
+    if given["classifier"] not in CLASSIFIERS:
+        given["classifier"] = MLlibClassifier(given["classifier"])
+    settings = ModelSettings(**given)
     if version == 1:
         settings = replace(settings, features=tuple(map(_as_in_format_1, settings.features)))
     with stage(spark, "load model"):
@@ -102,10 +110,11 @@ def _write(learned: Learned, folder: FolderOutput, name: str) -> dict[str, Any]:
         "seed": learned.seed,
         "relations": [asdict(relation) for relation in learned.relations.values()],
         "meta_paths": ["/".join(route) for route in learned.plan.meta_paths],
+        "walk_budget": learned.plan.budget._asdict(),
         "features": learned.feature_names,
-        "calibration": {"slope": learned.predictor.slope, "shift": learned.predictor.shift},
+        "calibration": learned.predictor.calibration._asdict(),
         "findings": asdict(learned.validation),
-        "pipeline_checksum": _pipeline_checksum(read_pipeline(learned.pipeline)),
+        "pipeline_checksum": learned.pipeline_checksum,
         "companions": [
             _write(companion, folder, f"{name}-{number}")
             for number, companion in enumerate(learned.plan.companions.values())
@@ -115,11 +124,16 @@ def _write(learned: Learned, folder: FolderOutput, name: str) -> dict[str, Any]:
 
 def _read(content: dict[str, Any], plan: FeaturePlan, root: str, name: str) -> Learned:
     try:
-        pipeline = PipelineModel.load(place_at(spark_session(), f"{root}/{name}").pattern)
-        predictor = read_pipeline(pipeline)
+        folder = place_at(spark_session(), f"{root}/{name}")
+        pipeline = PipelineModel.load(folder.pattern)
+        predictor = read_pipeline(pipeline, partial(_saved_nodes, folder))
     except Exception as error:  # MLlib has no one error for a file that is missing or corrupt
         raise _damaged(root, f"MLlib cannot load {name}/") from error
-    if _pipeline_checksum(predictor) != content["pipeline_checksum"]:
+    found = expected = checksum(predictor)
+    if "walk_budget" not in content:
+        depths = [each.getMaxDepth() for each in pipeline.stages if hasattr(each, "getMaxDepth")]
+        expected = checksum_before_format_3(predictor, max(depths, default=0))
+    if expected != content["pipeline_checksum"]:
         raise _damaged(root, f"{name}/ is not the one that was saved with {_DESCRIPTION}")
     validation = ValidationResults(
         **{**content["findings"], "notes": tuple(content["findings"]["notes"])}
@@ -137,12 +151,15 @@ def _read(content: dict[str, Any], plan: FeaturePlan, root: str, name: str) -> L
         plan=replace(
             plan,
             meta_paths=tuple(tuple(path.split("/")) for path in content["meta_paths"]),
+            budget=WalkBudget(**content.get("walk_budget", _BUDGET_BEFORE_FORMAT_3)),
             companions={predicted_hop(each.target): each for each in companions},
         ),
         feature_names=tuple(content["features"]),
-        predictor=replace(predictor, **content["calibration"]),
+        predictor=replace(predictor, calibration=Calibration(**content["calibration"])),
         validation=validation,
         pipeline=pipeline,
+        pipeline_checksum=found,
+        loaded_from=root,
     )
 
 
@@ -150,11 +167,13 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _pipeline_checksum(predictor: Predictor) -> str:
-    trees = predictor.trees
-    parts = [predictor.columns, predictor.mean, predictor.scale, predictor.coefficients]
-    parts += [np.array(predictor.intercept), trees.feature, trees.threshold, trees.leaf]
-    return hashlib.sha256(b"".join(part.astype("<f8").tobytes() for part in parts)).hexdigest()
+def _saved_nodes(folder: Place, model: Any) -> list[list[Node]]:
+    """Of a stage of the pipeline, or of a model inside one."""
+    for name, file in folder.files():
+        is_metadata = "/metadata/part-" in name
+        if is_metadata and json.loads(file.read_text())["uid"] == model.uid:
+            return saved_nodes(spark_session(), (file.parent.parent / "data").pattern)
+    raise FileNotFoundError(model.uid)
 
 
 def _damaged(root: str, fault: str) -> InputError:

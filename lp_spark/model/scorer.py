@@ -1,33 +1,32 @@
 """A model inside a task: candidates, their features, and the classifier's probabilities."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from lp_spark.graph.view import GraphView
-from lp_spark.kernels.arrays import distinct, stable_order
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.measures.neighbours import AdamicAdar
 from lp_spark.measures.scorers.base import Scorer
 from lp_spark.measures.scorers.chain import Chain
+from lp_spark.model.features.plan import STEPS_PER_CANDIDATE
 from lp_spark.model.features.space import FeatureSpace
-from lp_spark.model.features.walker import Reached
-from lp_spark.model.features.walking import RELATIVE
+from lp_spark.model.features.tree import RELATIVE
+from lp_spark.model.features.walker import ViewFacts
 from lp_spark.model.learned import Learned
 
-_PAIRS_PER_WALK = 50_000
-_STEPS_PER_CANDIDATE = 300  # its features and trees, in the time of a step along a link
 _PATHS_NAMED = 3
 
 
 class ModelScorer(Scorer):
-    def __init__(self, view: GraphView, learned: Learned, candidates: int, negated: bool) -> None:
+    def __init__(
+        self, learned: Learned, candidates: int, negated: bool, facts: ViewFacts, view: GraphView
+    ) -> None:
         super().__init__(view)
-        self._space = FeatureSpace(view, learned.plan)
+        self._space = FeatureSpace(view, learned.plan, facts)
         self._learned, self._candidates, self._negated = learned, candidates, negated
 
     def rows(self, sources: Indices) -> ScoreRows:
@@ -40,11 +39,11 @@ class ModelScorer(Scorer):
         return np.full(len(sources), float(self._candidates))
 
     def work(self, sources: Indices) -> float:
-        return len(sources) * (self._space.work + self._candidates * _STEPS_PER_CANDIDATE)
+        return len(sources) * (self._space.work + self._candidates * STEPS_PER_CANDIDATE)
 
     def pairs(self, src: Indices, dst: Indices) -> Floats:
         scores = np.empty(len(src))
-        for chosen, reached in self._reach_pairs(src, dst):
+        for chosen, reached in self._space.reach_pairs(src, dst):
             scores[chosen] = self._learned.predictor.probability(self._space.features(reached))
         return self._signed(scores)
 
@@ -53,13 +52,13 @@ class ModelScorer(Scorer):
         shared = self._neighbours.explain(src, dst, mask).to_pylist()
         if self.view.target.bipartite:  # they share a link with the source, but have none to it
             shared = [names and f"like {self.view.target.src_type} {names}" for names in shared]
-        walker, meta_paths = self._space.walker, self._learned.plan.meta_paths
+        routes, meta_paths = self._space.routes, self._learned.plan.meta_paths
         names = np.array([f"via {'/'.join(route)}" for route in meta_paths])
         reasons = [""] * len(src)
-        for chosen, reached in self._reach_pairs(src, dst):
-            relative = [walker.channels(reached, route)[RELATIVE] for route in walker.routes]
+        for chosen, reached in self._space.reach_pairs(src, dst):
+            relative = [routes.channels(reached.raw, route)[RELATIVE] for route in routes.wide]
             by_route = np.column_stack(relative)
-            by_meta_path = by_route[:, len(walker.routes) - len(meta_paths) :]
+            by_meta_path = by_route[:, len(routes.wide) - len(meta_paths) :]
             is_near = by_route.sum(axis=1) > 0
             best = np.argsort(-by_meta_path, axis=1, kind="stable")[:, :_PATHS_NAMED]
             for pair, order, standing, near in zip(
@@ -76,13 +75,6 @@ class ModelScorer(Scorer):
     def _rows(self, sources: Indices, mask: Mask | None) -> ScoreRows:
         rows = self._space.scored(self._learned.predictor, sources, self._candidates, mask)
         return rows._replace(score=self._signed(rows.score))
-
-    def _reach_pairs(self, src: Indices, dst: Indices) -> Iterator[tuple[np.ndarray, Reached]]:
-        order = stable_order(src)
-        for start in range(0, len(order), _PAIRS_PER_WALK):
-            chosen = order[start : start + _PAIRS_PER_WALK]
-            given = src[chosen].astype(np.int32), dst[chosen].astype(np.int32)
-            yield chosen, self._space.reach(distinct(given[0]), 0, given=given)
 
     def _signed(self, probability: Floats) -> Floats:
         return 1 - probability if self._negated else probability

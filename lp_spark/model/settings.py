@@ -16,15 +16,19 @@ from lp_spark.model.folds import ONE_WAY, SPLITS
 KIND = "supervised"
 CLASSIFIERS = ("boosted_trees", "random_forest", "logistic_regression", "svm")
 MOST_CANDIDATES = 10_000
+LABELS = "labels"
+"""The side table of the user's own labelled pairs."""
 
 _COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
 
+_MLLIB = "pyspark.ml.classification"
 _BYTES_PER_LINK = 130  # while training
 
 
 @dataclass(frozen=True)
 class ModelSettings(Measure):
-    classifier: str = "boosted_trees"
+    classifier: Any = "boosted_trees"
+    """One of `CLASSIFIERS`, or any classifier of `pyspark.ml.classification`."""
     features: tuple[str | Measure, ...] = ("default",)
     """Any of "default", a measure, "node(column)" and "pair(column)"."""
     split: str | None = None
@@ -40,7 +44,7 @@ class ModelSettings(Measure):
     def __post_init__(self) -> None:
         single = isinstance(self.features, str | Measure)
         object.__setattr__(self, "features", (self.features,) if single else tuple(self.features))
-        require_choice(KIND, "classifier", self.classifier, CLASSIFIERS)
+        object.__setattr__(self, "classifier", _checked(self.classifier))
         require_choice(KIND, "predict_sign", self.predict_sign, ("positive", "negative"))
         require_count(KIND, "candidates", self.candidates, MOST_CANDIDATES)
         if self.split is not None:
@@ -93,3 +97,39 @@ class ModelSettings(Measure):
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         return (f"{self.column} ranks at most {self.candidates:,} candidates for each source.",)
+
+
+class MLlibClassifier(str):
+    """The name of a user's classifier. On the driver it also holds the object."""
+
+    estimator: Any = None
+
+    def __reduce__(self) -> tuple:
+        return MLlibClassifier, (str(self),)
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == str(other) and self.estimator is getattr(other, "estimator", None)
+
+    __hash__ = str.__hash__
+
+
+def _checked(classifier: Any) -> str:
+    if isinstance(classifier, MLlibClassifier):
+        return classifier
+    if isinstance(classifier, str):
+        require_choice(KIND, "classifier", classifier, CLASSIFIERS)
+        return classifier
+    kinds = (each for each in type(classifier).__mro__ if each.__module__ == _MLLIB)
+    if (
+        not hasattr(classifier, "fit")
+        or not (kind := next(kinds, None))
+        or kind.__name__.startswith("_")
+    ):
+        raise InputError(
+            f"The classifier must be one of {', '.join(CLASSIFIERS)}, or an unfitted one from "
+            f"{_MLLIB}, such as GBTClassifier(), not {classifier!r}. For another library's, fit "
+            "it to lp.training_set(graph)."
+        )
+    named = MLlibClassifier(kind.__name__)
+    named.estimator = classifier.copy()
+    return named

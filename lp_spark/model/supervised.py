@@ -2,31 +2,51 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import Any
 
+from lp_spark.engine.engine import Engine
+from lp_spark.engine.progress import showing_progress
+from lp_spark.engine.sharded.route import HasRoute, Route
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.errors import InputError
 from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
-from lp_spark.measures.scorers.base import Scorer
+from lp_spark.holdout.suspects import declaring
+from lp_spark.measures.base import Fitted
+from lp_spark.model.features.columns import column_names
+from lp_spark.model.features.plan import STEPS_PER_CANDIDATE
+from lp_spark.model.features.tree import Routes
+from lp_spark.model.features.walker import ViewFacts
 from lp_spark.model.learned import Learned
 from lp_spark.model.settings import KIND, ModelSettings
-
-if TYPE_CHECKING:
-    from lp_spark.engine.engine import Engine
+from lp_spark.model.sharded.view import ShardedView
 
 
 @dataclass(frozen=True)
-class Supervised(ModelSettings):
+class Supervised(ModelSettings, HasRoute):
     """The probability of a link, from an MLlib classifier trained on links that it had to find."""
 
     kind = KIND
 
-    def prepare(self, engine: "Engine") -> "Model":
+    def prepare(self, engine: Engine) -> "Model":
         from lp_spark.model.collective import train_among_targets  # loads MLlib
 
-        return Model.of(self, train_among_targets(engine, self))
+        with showing_progress():
+            return Model.of(self, train_among_targets(engine, self))
+
+    def obstacle(self, schema: Schema) -> str | None:
+        if self.collective and len(schema.targets) > 1:
+            return "set collective=false"
+        return self.requested().obstacle or declaring(schema)
+
+    def steps_per_source(self, schema: Schema) -> float:
+        return Routes(schema, self.requested()).work + self.candidates * STEPS_PER_CANDIDATE
+
+    def route(self, job: Stages) -> tuple[Any, Route]:
+        return self.prepare(job.engine).route(job)
 
 
 @dataclass(frozen=True)
@@ -67,7 +87,11 @@ class Model(Supervised):
         save_model(self, self.learned, model_folder(path, overwrite, self.learned.read_from))
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
-        return (*self.learned.validation.notes, *super().notes(schema))
+        found = self.learned.validation.notes
+        if place := self.learned.loaded_from:
+            width = len(self.learned.feature_names)
+            found = (f"Loaded a model from {place}: {self.classifier} on {width} features.",)
+        return (*found, *super().notes(schema))
 
     def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         if schema.target.name != self.learned.target:
@@ -84,22 +108,40 @@ class Model(Supervised):
             _require_alike(needed, schema.relations[name])
         super().check(schema, statistics)
 
-    def prepare(self, engine: "Engine") -> "Model":
+    def prepare(self, engine: Engine) -> "Model":
         plan, trained_on = self.learned.plan, self.learned.feature_names
         if plan.node_columns or plan.pair_columns:
-            from lp_spark.model.training import feature_names
-
-            if differing := set(feature_names(engine, plan)) ^ set(trained_on):
+            (names,) = engine.collect("check features", lambda task: column_names(task.view, plan))
+            of_columns = {name for name in trained_on if name.startswith(("node(", "pair("))}
+            if differing := set(names) ^ of_columns:
                 raise InputError(
                     f"The feature {min(differing)} is not as it was in training. Give columns of "
                     "the same kinds and lengths, or train again."
                 )
         return self
 
-    def scorer(self, view: GraphView) -> Scorer:
+    def fit(self, view: GraphView) -> Fitted:
         from lp_spark.model.scorer import ModelScorer
 
-        return ModelScorer(view, self.learned, self.candidates, self.predict_sign == "negative")
+        facts = ViewFacts.of(view, self.learned.plan)
+        return Fitted(partial(ModelScorer, self.learned, self.candidates, self._is_negated, facts))
+
+    def obstacle(self, schema: Schema) -> str | None:
+        return self.learned.plan.obstacle
+
+    def steps_per_source(self, schema: Schema) -> float:
+        return Routes(schema, self.learned.plan).work + self.candidates * STEPS_PER_CANDIDATE
+
+    def route(self, job: Stages) -> tuple[Any, Route]:
+        from lp_spark.model.sharded.scoring import ModelRoute, Scoring
+
+        view = ShardedView.of(job, self.learned.plan)
+        scoring = Scoring(view.features, self.learned.predictor, self._is_negated)
+        return view, ModelRoute(scoring, self.candidates)
+
+    @property
+    def _is_negated(self) -> bool:
+        return self.predict_sign == "negative"
 
 
 def _require_alike(needed: RelationSchema, given: RelationSchema) -> None:

@@ -1,47 +1,57 @@
-"""Training one target's model: choose meta paths, draw examples in tasks, fit, and validate."""
+"""Training one target's model: choose meta paths, draw examples, fit, and validate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
-import pyarrow as pa
+import numpy as np
 
 from lp_spark.engine.engine import Engine
+from lp_spark.engine.jobs.routes import fits_whole
 from lp_spark.engine.run_log import stage
+from lp_spark.engine.sharded.in_task import InTask
+from lp_spark.engine.transport.router import collected_table
 from lp_spark.engine.whole.task import Task
 from lp_spark.graph.schema import RelationSchema, Schema
-from lp_spark.model import examples
-from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier
+from lp_spark.holdout.folds import Splitter
+from lp_spark.holdout.leaks import check_for_leaks
+from lp_spark.holdout.rules import TimeCut
+from lp_spark.holdout.suspects import undeclared
+from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.model.classifier import Sample, fit_classifier
+from lp_spark.model.classifier.checksums import checksum
 from lp_spark.model.discovery import useful_paths
-from lp_spark.model.features.columns import pair_values
+from lp_spark.model.examples import SOURCES
+from lp_spark.model.features.columns import column_names, pair_values
 from lp_spark.model.features.plan import FeaturePlan
 from lp_spark.model.features.routes import Route, relation_of, relations_in, spell_routes
-from lp_spark.model.features.space import FeatureSpace
-from lp_spark.model.folds import ONE_WAY, first_fold
-from lp_spark.model.holdout.leaks import check_for_leaks
-from lp_spark.model.holdout.suspects import undeclared
+from lp_spark.model.folds import ONE_WAY, planned_folds
 from lp_spark.model.learned import Learned
 from lp_spark.model.listing import schema_routes
-from lp_spark.model.settings import ModelSettings
+from lp_spark.model.settings import LABELS, ModelSettings
+from lp_spark.model.training_set import Drawing, TrainingSet, drawn
 from lp_spark.model.validation import validate
 
 _SOURCES_FOR_DISCOVERY = 2000
-_MOST_TASKS = 8
 
 
 def train_alone(engine: Engine, settings: ModelSettings) -> Learned:
     """The model of the engine's first target, from the links as they are."""
+    return fit_plan(engine, settings, *chosen_plan(engine, settings))
+
+
+def chosen_plan(engine: Engine, settings: ModelSettings) -> tuple[FeaturePlan, list[str]]:
+    """With the meta paths that help, and what the summary says of them."""
     plan, schema = settings.requested(), engine.schema
-    _check_for_leaks(engine, settings)
+    _check_features(engine, settings)
     tried = schema_routes(schema) if plan.standard else []
     chosen = discover(engine, settings, plan, tried)
-    notes = (
-        [f"Of {len(tried)} meta paths tried, {spell_routes(chosen) or 'none'} helped."]
-        if tried
-        else []
+    notes = [f"Of {len(tried)} meta paths tried, {spell_routes(chosen) or 'none'} helped."] * bool(
+        tried
     )
     if not chosen:  # one path stays for the sources that have no link of the target yet
         chosen = [route for route in tried if _is_local_start(schema, route)][:1]
-    return fit_plan(engine, settings, replace(plan, meta_paths=tuple(chosen)), notes)
+    return replace(plan, meta_paths=tuple(chosen)), notes
 
 
 def discover(
@@ -51,41 +61,36 @@ def discover(
     if not tried:
         return []
     wide = replace(plan, meta_paths=(*plan.meta_paths, *tried))
-    split = _split(engine, settings)
-
-    def probe(task: Task) -> tuple[list[str], list[Sample]]:
-        drawn = examples.draw(
-            task.view, wide, split, _SOURCES_FOR_DISCOVERY, task.index, task.count
-        )
-        # Naming the features costs as much as setting up a fold. The last task has fewest.
-        is_last = task.index == task.count - 1
-        return FeatureSpace(task.view, wide).names if is_last else [], list(drawn)
-
-    found = engine.collect("choose meta paths", probe, min(engine.cores, _MOST_TASKS))
-    parts = [part for _, drawn in found for part in drawn]
+    with examples(engine, settings, wide, _SOURCES_FOR_DISCOVERY) as found:
+        parts = list(map(Sample.from_arrow, collected_table(found.rows, engine.budget)))
     if not parts:
         return []
-    names, _ = found[-1]
-    return useful_paths(engine.schema, Sample.concatenate(parts).in_order(), names, tried)
+    return useful_paths(engine.schema, Sample.concatenate(parts).in_order(), found.names, tried)
+
+
+def examples(
+    engine: Engine, settings: ModelSettings, plan: FeaturePlan, sources: int = SOURCES
+) -> AbstractContextManager[TrainingSet]:
+    split = None if LABELS in engine.tables else _split(engine, settings)
+    return drawn(engine, Drawing(plan, split, sources), fits_whole(engine, [settings]))
 
 
 def fit_plan(
     engine: Engine, settings: ModelSettings, plan: FeaturePlan, notes: Sequence[str]
 ) -> Learned:
-    schema, split = engine.schema, _split(engine, settings)
-    names = feature_names(engine, plan)
-
-    def draw(task: Task) -> Iterator[pa.RecordBatch]:
-        drawn = examples.draw(task.view, plan, split, examples.SOURCES, task.index, task.count)
-        return (sample.to_arrow() for sample in drawn)
-
-    rows = engine.frame(draw, ROW_SCHEMA, min(engine.cores, _MOST_TASKS))
-    with stage(engine.spark, "train"):
+    schema, is_labelled = engine.schema, LABELS in engine.tables
+    with examples(engine, settings, plan) as (rows, names, found), stage(engine.spark, "train"):
         classifier, held_out = fit_classifier(
-            rows, engine.router, settings.classifier, engine.seed, settings.spies
+            rows.drop("src", "dst", "fold"),
+            engine.router,
+            getattr(settings.classifier, "estimator", None) or settings.classifier,
+            engine.seed,
+            settings.spies,
         )
-    predictor, validation = validate(classifier.predictor, held_out, names, schema.target.signed)
-    opening = f"Trained {settings.classifier} on {len(names)} features, with a {split} split."
+    ranks = not (schema.target.signed or is_labelled)
+    predictor, validation = validate(classifier.predictor, held_out, names, ranks)
+    source = "the given labels" if is_labelled else f"a {_split(engine, settings)} split"
+    opening = f"Trained {settings.classifier} on {len(names)} features, with {source}."
     return Learned(
         target=schema.target.name,
         relations=_relations_read(schema, plan),
@@ -93,27 +98,33 @@ def fit_plan(
         plan=plan,
         feature_names=tuple(names),
         predictor=predictor,
-        validation=replace(validation, notes=(opening, *notes, *validation.notes)),
+        validation=replace(validation, notes=(opening, *found, *notes, *validation.notes)),
         pipeline=classifier.pipeline,
+        pipeline_checksum=checksum(classifier.predictor),
         read_from=engine.read_from,
     )
 
 
-def _check_for_leaks(engine: Engine, settings: ModelSettings) -> None:
-    split, names = _split(engine, settings), settings.requested().pair_columns
+def _check_features(engine: Engine, settings: ModelSettings) -> None:
+    """Faults in the user's columns, and leaks, surface here before any long job."""
+    split, plan = _split(engine, settings), settings.requested()
+    may_leak = bool(plan.pair_columns or undeclared(engine.schema))
 
     def check(task: Task) -> None:
-        fold, by_time = first_fold(task.view, split)
-        columns = {f"pair({name})": pair_values(fold.view, name) for name in names}
-        check_for_leaks(fold.view, fold.hidden, by_time, columns)
+        column_names(task.view, plan)
+        if may_leak:
+            job = InTask(task.view)
+            rule, _ = planned_folds(job, split, 0)[0]
+            fold = Splitter(job).fold(rule)
+            view, (src, dst, sign) = fold.view, fold.links()
+            if view.target.symmetric:
+                src, dst, sign = np.append(src, dst), np.append(dst, src), np.tile(sign, 2)
+            hidden = Adjacency.from_pairs(view.size, src, dst, sign)
+            columns = {f"pair({name})": pair_values(view, name) for name in plan.pair_columns}
+            check_for_leaks(view, hidden, isinstance(rule, TimeCut), columns)
 
-    if names or undeclared(engine.schema):
-        engine.collect("check for leaks", check)
-
-
-def feature_names(engine: Engine, plan: FeaturePlan) -> list[str]:
-    """Faults in the user's columns surface here, before any long job."""
-    return engine.collect("check features", lambda task: FeatureSpace(task.view, plan).names)[0]
+    if may_leak or plan.node_columns:
+        engine.collect("check features", check)
 
 
 def _split(engine: Engine, settings: ModelSettings) -> str:

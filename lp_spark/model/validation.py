@@ -17,12 +17,12 @@ _ROWS_FOR_IMPORTANCE = 8000
 
 
 def validate(
-    predictor: Predictor, held_out: Sample, names: Sequence[str], signed: bool
+    predictor: Predictor, held_out: Sample, names: Sequence[str], ranks: bool
 ) -> tuple[Predictor, ValidationResults]:
     """The predictor to use, which is one feature alone if that clearly ranks better."""
     links = held_out[held_out.label]
     rank_by, candidate_recall, notes = None, None, []
-    if not signed:
+    if ranks:
         candidate_recall = float(np.mean(links.group != NO_RANKING))
         notes.append(
             f"Checking itself on {len(links):,} training links that it hid, the model had "

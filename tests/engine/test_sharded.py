@@ -128,7 +128,7 @@ class Rooted(lp.SharedNeighbors):
 
 def test_a_users_own_weight_runs_shard_by_shard():
     one, several = engines("plain", 4)
-    assert can_run(Rooted())
+    assert can_run(Rooted(), None)
     assert ranked_sharded(several, Rooted(), Ranking(5)) == ranked_whole(one, Rooted(), Ranking(5))
 
 
@@ -137,7 +137,7 @@ def test_a_weight_that_looks_at_all_degrees_needs_the_whole_graph():
         def weight(self, degree):
             return degree.max() / degree
 
-    assert not can_run(Relative())
+    assert not can_run(Relative(), None)
 
 
 def test_too_much_work_is_refused_with_a_cap_that_fits():

@@ -1,4 +1,4 @@
-"""Trials as a task runs them, against dense numpy and networkx. No JVM is needed."""
+"""Protocols as a task runs them, against dense numpy and networkx. No JVM is needed."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import lp_spark as lp
 from lp_spark.alignment.scorer import Matches, MatchOptions
+from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.evaluation.floors import alignment_metrics, link_metrics
 from lp_spark.evaluation.planning import plan_protocol
 from lp_spark.evaluation.protocol import Portion, Settings
@@ -24,8 +25,8 @@ EDGES = np.array(nx.powerlaw_cluster_graph(120, 4, 0.6, seed=1).edges)
 
 
 def planned(full, split, **settings):
-    view = split(full)
-    return view, plan_protocol(full, view, split, Settings((3, 10), **settings))
+    _, fold, protocol = plan_protocol(InTask(full), split, Settings((3, 10), **settings))
+    return fold.view, protocol
 
 
 def judged(protocol, scorer, portions=1):
@@ -51,7 +52,15 @@ def chance_in_top(scores, rivals, k):
 
 
 @pytest.mark.parametrize(
-    "measure", [lp.CommonNeighbors(), lp.AdamicAdar(), lp.CommuteTime()], ids=str
+    "measure",
+    [
+        lp.CommonNeighbors(),
+        lp.AdamicAdar(),
+        lp.CommuteTime(),
+        lp.PreferentialAttachment(),
+        lp.Random(),
+    ],
+    ids=str,
 )
 @pytest.mark.parametrize(("core", "min_hops"), [(0, 1), (2, 1), (0, 3)])
 def test_ranking_figures_equal_a_dense_count(measure, core, min_hops, monkeypatch):
@@ -207,7 +216,8 @@ def test_only_new_users_are_ranked_for_and_by_the_links_they_kept():
     view, protocol = planned(full, split)
     bands = judged(protocol, lp.AdamicAdar().scorer(view)).by_degree
 
-    assert protocol.sources().tolist() == np.flatnonzero(split.users(full)).tolist()
+    assert len(protocol.sources()) == 30
+    assert view.undirected().degrees[protocol.sources()].max() == 2
     assert [band.links for band in bands] == ["0", "1-2"]
     assert sum(band.sources for band in bands) == 30
 
@@ -223,7 +233,7 @@ def test_alignment_ranks_from_both_sides_and_checks_the_matching():
     split, settings = GivenLinks(("anchor",)), Settings((1,), aligning=True, min_score=0.5)
     left, right = numbers(full, [1, 2, 2, 3], "left"), numbers(full, [1, 2, 3, 4], "right")
     scores = Adjacency.from_pairs(full.size, left, right, np.array([0.9, 0.3, 0.6, 0.2]))
-    protocol = plan_protocol(full, full, split, settings)
+    protocol = plan_protocol(InTask(full), split, settings).protocol
     actual = values(judged(protocol, Matches(full, scores, MatchOptions())))
 
     assert actual.keys() == alignment_metrics((1,))

@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import networkx as nx
 import numpy as np
 import pytest
 
+from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.errors import InputError
 from lp_spark.evaluation.splits import NewUserSplit, RandomSplit, TimeSplit
 from lp_spark.evaluation.summary import ProtocolSummary
+from lp_spark.holdout.folds import Splitter
 from lp_spark.io import TimeScale
 from tests.views import typed_view, view_of
 
@@ -13,8 +17,11 @@ EDGES = np.array(nx.gnm_random_graph(60, 200, seed=0).edges)
 
 
 def held_out(full, split):
-    summary, view = ProtocolSummary(), split(full)
-    return view, split.held_out(full, view, summary), summary.facts
+    summary, job = ProtocolSummary(), InTask(full)
+    fold = Splitter(job).fold(split.rule(Splitter(job), summary))
+    src, dst, _ = fold.links()
+    split.account(job, len(src), len(fold.view.links().src), summary)
+    return fold.view, SimpleNamespace(src=src, dst=dst), summary.facts
 
 
 def dated(years, edges=EDGES):
@@ -67,7 +74,8 @@ def test_new_users_are_drawn_from_the_anchored_and_keep_their_anchors():
     anchors = {"edges": [(n, n) for n in range(30)], "dst_type": "there", "anchor": True}
     full = typed_view({"link": {"edges": EDGES}, "anchor": anchors})
     split = NewUserSplit(LINK, 0.2, keep=0)
-    (view, held, _), new = held_out(full, split), split.users(full)
+    view, held, _ = held_out(full, split)
+    new = (view.adjacency().degrees == 0) & (full.adjacency().degrees > 0)
 
     assert view.adjacency("anchor").degrees[new].tolist() == [1] * 6
     assert not view.adjacency().degrees[new].any()

@@ -2,6 +2,11 @@
 
 import numpy as np
 
+from lp_spark.engine.transport.blocks import NOTE
+from lp_spark.model.classifier import Sample
+from lp_spark.model.features.plan import FeaturePlan
+from lp_spark.model.training_set import Drawing
+
 GROUP = 20
 
 
@@ -28,3 +33,11 @@ def frame(spark, edges):
 
 def share_within_groups(rows):
     return np.mean([row.src // GROUP == row.dst // GROUP for row in rows])
+
+
+def training_set(view, split, sources=400, parts=1, plan=None):
+    drawing = Drawing(plan or FeaturePlan(), split, sources)
+    blocks = (block for part in range(parts) for block in drawing.in_task(view, part, parts))
+    tables = (block.table() for block in blocks if block.kind != NOTE)
+    batches = [batch for table in tables for batch in table.to_batches()]
+    return Sample.concatenate(list(map(Sample.from_arrow, batches))).in_order()

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.ml import classification as mllib
 from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.sql import functions as F
 from scipy.special import expit, logit
@@ -12,7 +13,8 @@ from lp_spark.engine.storage import Storage
 from lp_spark.engine.transport.router import Router
 from lp_spark.errors import InputError
 from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier
-from lp_spark.model.classifier.logistic import calibrate, fit_logistic
+from lp_spark.model.classifier.calibration import calibrate
+from lp_spark.model.classifier.logistic import fit_logistic
 from lp_spark.model.settings import CLASSIFIERS
 
 KEPT = 0.1
@@ -82,6 +84,46 @@ def test_the_kernel_scores_as_mllib_does_and_is_calibrated(spark, router, kind):
     # Only trees can see the second feature, whose effect is not monotone.
     least = 0.9 if kind in ("boosted_trees", "random_forest") else 0.8
     assert np.corrcoef(logit(probability), log_odds(fresh))[0, 1] > least
+
+
+OWN = {
+    "gbt": lambda: mllib.GBTClassifier(maxIter=3),
+    "deep forest": lambda: mllib.RandomForestClassifier(numTrees=3, maxDepth=20),
+    "tree": mllib.DecisionTreeClassifier,
+    "logistic": lambda: mllib.LogisticRegression(maxIter=5, featuresCol="x", labelCol="y"),
+    "softmax": lambda: mllib.LogisticRegression(maxIter=5, family="multinomial"),
+    "network": lambda: mllib.MultilayerPerceptronClassifier(maxIter=5, layers=[99, 4, 3, 2]),
+    "machine": lambda: mllib.FMClassifier(maxIter=5, stepSize=0.05),
+    "one against the rest": lambda: mllib.OneVsRest(classifier=mllib.GBTClassifier(maxIter=1)),
+    **{
+        kind: lambda kind=kind: mllib.NaiveBayes(modelType=kind)
+        for kind in ("multinomial", "complement", "bernoulli", "gaussian")
+    },
+}
+
+
+@pytest.mark.parametrize("kind", OWN)
+def test_any_mllib_classifier_is_scored_as_mllib_scores_it(spark, router, kind):
+    sample = draw(3000)
+    classifier, _ = fit_classifier(frame(spark, sample), router, OWN[kind]())
+    sample = sample[~sample.held_out]
+    rows = frame(spark, sample[:200]).select(array_to_vector("features").alias("features"))
+    scored = classifier.pipeline.transform(rows)
+    is_raw = "probability" not in scored.columns
+    found = np.array(
+        [
+            row[0]
+            for row in scored.select(
+                vector_to_array("rawPrediction" if is_raw else "probability")
+            ).collect()
+        ]
+    )
+    expected = expit(2 * (found[:, 1] - found[:, 0])) if is_raw else found[:, 1]
+
+    margin = classifier.predictor.margin(sample.features[:200])
+
+    assert expit(margin) == pytest.approx(expected, abs=2e-4)
+    assert margin.std() > 0
 
 
 def test_row_order_and_partitioning_do_not_change_the_fit(spark, router):

@@ -5,20 +5,19 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from lp_spark.model.classifier import Sample
-from lp_spark.model.examples import draw
-from lp_spark.model.features.plan import FeaturePlan
+from lp_spark.engine.sharded.in_task import InTask
+from lp_spark.holdout.folds import Splitter
 from lp_spark.model.folds import ONE_WAY, planned_folds
-from tests.model.networks import communities
+from tests.model.networks import communities, training_set
 from tests.views import numbers, view_of
 
 EDGES = communities()
 TIMES = np.arange(len(EDGES))
 
 
-def training_set(view, split, sources=400, parts=1):
-    drawn = (draw(view, FeaturePlan(), split, sources, part, parts) for part in range(parts))
-    return Sample.concatenate([sample for part in drawn for sample in part]).in_order()
+def folds(view, split):
+    job = InTask(view)
+    return [Splitter(job).fold(rule) for rule, _ in planned_folds(job, split, 400)]
 
 
 def assert_same(one, other):
@@ -29,9 +28,8 @@ def assert_same(one, other):
 @pytest.mark.parametrize("split", ["random", "time", "new-users"])
 def test_a_link_to_find_is_absent_from_the_view_that_its_features_come_from(split):
     view = view_of(EDGES, time=TIMES)
-    for rehearsal in planned_folds(view, split, 400):
-        fold = rehearsal.build()
-        src, dst = fold.hidden.sources, fold.hidden.indices
+    for fold in folds(view, split):
+        src, dst, _ = fold.links()
         assert len(src) > 0
         assert view.adjacency().contains(src, dst).all()
         assert not fold.view.adjacency().contains(src, dst).any()
@@ -43,8 +41,9 @@ def test_a_link_to_find_is_absent_from_the_view_that_its_features_come_from(spli
 @pytest.mark.parametrize(("split", "returned"), [("random", False), (ONE_WAY, True)])
 def test_only_a_one_way_split_leaves_the_link_back(split, returned):
     view = view_of(np.vstack([EDGES, EDGES[:, ::-1]]), directed=True)
-    fold = planned_folds(view, split, 400)[0].build()
-    back = fold.view.adjacency().contains(fold.hidden.indices, fold.hidden.sources)
+    fold = folds(view, split)[0]
+    src, dst, _ = fold.links()
+    back = fold.view.adjacency().contains(dst, src)
     assert back.any() == returned
 
 

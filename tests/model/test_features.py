@@ -68,9 +68,9 @@ def test_walks_equal_dense_products_that_stop_at_the_source():
         return step[source] @ np.linalg.matrix_power(onward, length - 1)
 
     for length in range(2, 9):
-        channels = space.walker.channels(reached, ("link",) * length)
+        channels = space.routes.channels(reached.raw, ("link",) * length)
         assert channels[stepping.WALK] == pytest.approx(walk(weights > 0, length), abs=1e-6)
-    strong = space.walker.channels(reached, ("link",) * 3)[stepping.STRONG]
+    strong = space.routes.channels(reached.raw, ("link",) * 3)[stepping.STRONG]
     assert strong == pytest.approx(walk(weights, 3), abs=1e-6)
 
 
@@ -93,7 +93,7 @@ def test_meta_paths_and_signed_paths_count_as_dense_products_do():
         ("^trust", "trust"): dense(view).T @ dense(view),
     }
     for route, counts in expected.items():
-        found = space.walker.channels(reached, route)[stepping.COUNT]
+        found = space.routes.channels(reached.raw, route)[stepping.COUNT]
         np.testing.assert_array_equal(found.reshape(counts.shape), counts)
 
 

@@ -69,7 +69,8 @@ def test_test_links_row_order_and_shards_do_not_change_the_model(spark, model):
         other = QUICK.prepare(whole.engine_for().with_view(without_test_links))
 
     np.testing.assert_array_equal(
-        other.learned.predictor.coefficients, model.learned.predictor.coefficients
+        other.learned.predictor.classifier.coefficients,
+        model.learned.predictor.classifier.coefficients,
     )
     assert other.learned.validation == model.learned.validation
 

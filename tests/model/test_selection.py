@@ -7,12 +7,12 @@ from sklearn.metrics import roc_curve
 from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.model.classifier import Predictor, Sample
 from lp_spark.model.discovery import useful_paths
-from lp_spark.model.examples import NO_RANKING, draw
+from lp_spark.model.examples import NO_RANKING
 from lp_spark.model.features.plan import FeaturePlan
 from lp_spark.model.features.space import FeatureSpace
 from lp_spark.model.listing import schema_routes
 from lp_spark.model.validation import validate
-from tests.model.networks import communities
+from tests.model.networks import communities, training_set
 from tests.views import typed_view
 
 NAMES = ["noise", "signal: strength"]
@@ -29,7 +29,7 @@ def paths_chosen_with(other_links):
     )
     tried = schema_routes(view.schema)
     plan = FeaturePlan(meta_paths=tuple(tried))
-    sample = Sample.concatenate(list(draw(view, plan, "random", 1000)))
+    sample = training_set(view, "random", 1000, plan=plan)
     return useful_paths(view.schema, sample, FeatureSpace(view, plan).names, tried)
 
 
@@ -73,7 +73,7 @@ def held_out():
 
 
 def test_a_classifier_that_loses_to_one_feature_gives_way_and_says_so(held_out):
-    predictor, validation = validate(Predictor.of_one(0), held_out, NAMES, signed=False)
+    predictor, validation = validate(Predictor.of_one(0), held_out, NAMES, ranks=True)
 
     assert validation.rank_by == "signal: strength"
     assert "ranks by it alone" in validation.notes[-1]
@@ -81,7 +81,7 @@ def test_a_classifier_that_loses_to_one_feature_gives_way_and_says_so(held_out):
 
 
 def test_findings_of_a_sound_classifier(held_out):
-    predictor, validation = validate(Predictor.of_one(1), held_out, NAMES, signed=False)
+    predictor, validation = validate(Predictor.of_one(1), held_out, NAMES, ranks=True)
     scores = predictor.probability(held_out.features)
     false_rate, true_rate, _ = roc_curve(held_out.label, scores)
     above = scores >= validation.threshold

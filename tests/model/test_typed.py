@@ -65,7 +65,7 @@ def test_targets_are_predicted_together(spark, tmp_path):
     for user in view.nodes.of_type("user")[:2]:  # the second walk reuses the first one's arrays
         likeliest = np.argsort(-chances[user])[:5]
         reached = space.reach(np.array([user]))
-        walked = space.walker.channels(reached, ("?friend", "visit"))[stepping.COUNT]
+        walked = space.routes.channels(reached.raw, ("?friend", "visit"))[stepping.COUNT]
         np.testing.assert_array_equal(walked, visited[likeliest].toarray().sum(axis=0)[reached.dst])
 
 

@@ -6,6 +6,7 @@ Otherwise the shards number their own nodes, and each sorts the links that end i
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -122,21 +123,33 @@ def _statistics(
     nodes, id_bytes = Counter[str](), 0
     for node_type, _, count, size in notes.values("nodes"):
         nodes[node_type], id_bytes = nodes[node_type] + count, id_bytes + size
+    relations = {name: RelationStatistics(rows[name]) for name in schema.relations}
+    for name, self_loops, unlisted in notes.values("dropped"):
+        relations[name].self_loops += self_loops
+        relations[name].unlisted += unlisted
+    for name, counts in relations.items():
+        counts.mirrored = sum(own for of, own in notes.values("mirrored") if of == name) // 2
+    read = GraphStatistics(
+        dict(nodes), relations, shards, {}, id_bytes / nodes.total(), table_bytes
+    )
+    return with_links_counted(read, schema, notes)
+
+
+def with_links_counted(read: GraphStatistics, schema: Schema, notes: Messages) -> GraphStatistics:
+    """From the notes that `counted_blocks` sent."""
     steps = dict.fromkeys(schema.steps, StepStatistics())
     for step, found in notes.values("sorted"):
         # A shard counts the links at their far ends, from which the opposite step leaves.
         (back,) = schema.backwards((Step(*step),))
         steps[back] = steps[back].merged(StepStatistics(*found))
-    relations = {name: RelationStatistics(rows[name]) for name in schema.relations}
-    for name, self_loops, unlisted in notes.values("dropped"):
-        relations[name].self_loops += self_loops
-        relations[name].unlisted += unlisted
-    for name, counts in relations.items():  # every link is stored at both of its ends
-        counts.links = sum(steps[step].links for step in schema.undirected(name).steps) // 2
-        counts.mirrored = sum(own for of, own in notes.values("mirrored") if of == name) // 2
+    relations = {  # every link is stored at both of its ends
+        name: replace(
+            each, links=sum(steps[step].links for step in schema.undirected(name).steps) // 2
+        )
+        for name, each in read.relations.items()
+    }
     steps = {step: _as_weighted(schema, step, found) for step, found in steps.items()}
-    mean_id = id_bytes / nodes.total()
-    return GraphStatistics(dict(nodes), relations, shards, steps, mean_id, table_bytes)
+    return replace(read, relations=relations, steps=steps)
 
 
 def _as_weighted(schema: Schema, step: Step, found: StepStatistics) -> StepStatistics:

@@ -1,6 +1,6 @@
 """The last step of building: a shard sorts its rows, as many at a time as fit its memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from lp_spark.graph.rows import Unsorted, sort_rows
 from lp_spark.graph.schema import Step
 from lp_spark.graph.statistics import StepStatistics
 from lp_spark.kernels.arrays import places_of
+from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
 
@@ -34,13 +35,26 @@ def sorted_blocks(
     """The links that end in a shard's `size` nodes. A hub's are spread over several blocks."""
     if not pieces:
         return
-    degrees, strengths = np.zeros(size, np.int32), np.zeros(size if pieces[0].columns else 0)
-    found = StepStatistics(columns=len(pieces[0].columns))
-    for window in _windows(pieces, budget):
-        rows, mirrored = sort_rows(window, degrees)
+    degrees, mirrored = np.zeros(size, np.int32), list[int]()
+
+    def in_order(window: Sequence[Unsorted]) -> SparseRows:
+        rows, count = sort_rows(window, degrees)
+        mirrored.append(count)
+        return rows
+
+    parts = map(in_order, _windows(pieces, budget))
+    yield from counted_blocks(step, parts, degrees, len(pieces[0].columns), shard)
+    yield to_driver(mirrored=(step.relation, sum(mirrored)))
+
+
+def counted_blocks(
+    step: Step, parts: Iterable[SparseRows], degrees: Indices, columns: int, shard: int
+) -> Iterator[Block]:
+    """The rows as a shard stores them, and their statistics. Reading `parts` fills `degrees`."""
+    found, strengths = StepStatistics(columns=columns), np.zeros(len(degrees) if columns else 0)
+    for rows in parts:
         if rows.size:
             found = found.merged(_of_values(rows, strengths))
-            yield to_driver(mirrored=(step.relation, mirrored))
             yield Block.of_rows(links_kind(step), rows, shard, EVERY_NODE)
         del rows
     of_far_ends = StepStatistics(

@@ -14,7 +14,7 @@ from lp_spark.engine.cost import Limit
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.jobs.routes import is_sharded, prepared, whole_bytes
 from lp_spark.engine.results.checking import Check
-from lp_spark.engine.results.columns import Forecast, Ranking
+from lp_spark.engine.results.columns import Forecast, Ranking, id_column_types
 from lp_spark.engine.run_log import has_summary, with_counters
 from lp_spark.engine.sharded import ranking as sharded
 from lp_spark.engine.sharded.measures import can_run
@@ -51,7 +51,7 @@ def rank(
     check = Check(measure.column) if measure.has_fit and has_summary() else None
     limit = Limit(max_work, engine.cores, engine.statistics.highest_degree)
     frame, forecast = _by_route(engine, measure, replace(ranking, check=check), limit)
-    frame = _typed(engine, frame, forecast.unknown_range if ranking.fill else ())
+    frame = with_id_types(engine, frame, forecast.unknown_range if ranking.fill else ())
     if ordered:
         frame = frame.repartition(1).sortWithinPartitions("src", "rank")
     wanted = forecast.sources + forecast.unknown - settled
@@ -106,12 +106,12 @@ def _sources(count: int) -> str:
 def _by_route(
     engine: Engine, measure: Measure, ranking: Ranking, limit: Limit
 ) -> tuple[DataFrame, Forecast]:
-    schema = ranking.schema(*_id_types(engine))
+    schema = ranking.schema(*id_column_types(engine.id_types, engine.schema.target))
     if not is_sharded(engine, [measure]):
         try:
             fitted, found = planning.look_ahead(engine, measure, ranking, limit)
         except OverBudget:  # the side tables turned out too large to hold beside the graph
-            if not can_run(measure):
+            if not can_run(measure, engine.schema):
                 raise
         else:
             tasks = planner.tasks_for(found.work, engine.statistics.link_count, engine.cores)
@@ -121,7 +121,7 @@ def _by_route(
     return frame.repartition(1).sortWithinPartitions("rank") if ranking.overall else frame, found
 
 
-def _typed(engine: Engine, frame: DataFrame, other_sources: tuple = ()) -> DataFrame:
+def with_id_types(engine: Engine, frame: DataFrame, other_sources: tuple = ()) -> DataFrame:
     """With the graph's types of ids. `src` stays a long if `other_sources` would not fit."""
     src, dst = _id_types(engine)
     digits = src.precision - src.scale if isinstance(src, T.DecimalType) else 0

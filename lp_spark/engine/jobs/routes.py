@@ -5,24 +5,35 @@ from collections.abc import Sequence
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.run_log import note
 from lp_spark.engine.sharded.measures import can_run
+from lp_spark.engine.sharded.route import HasRoute
 from lp_spark.measures.base import Measure
 
 
-def prepared(
-    engine: Engine, measures: Sequence[Measure], whole: bool = False
-) -> tuple[Measure, ...]:
-    """Checked, and trained if they need that. With `whole`, each must fit one task."""
+def prepared(engine: Engine, measures: Sequence[Measure]) -> tuple[Measure, ...]:
+    """Checked, and trained if they need that."""
+    require_route(engine, measures)
     for measure in measures:
-        measure.check(engine.schema, engine.statistics)
         note(*measure.notes(engine.schema))
-    if gathered := [each for each in measures if whole or not can_run(each)]:
-        require_whole(engine, gathered)
     return tuple(measure.prepare(engine) for measure in measures)
 
 
+def require_route(engine: Engine, measures: Sequence[Measure]) -> None:
+    """Each must suit the graph, and either run shard by shard or fit one task."""
+    for measure in measures:
+        measure.check(engine.schema, engine.statistics)
+    if gathered := [each for each in measures if not can_run(each, engine.schema)]:
+        require_whole(engine, gathered)
+
+
 def is_sharded(engine: Engine, measures: Sequence[Measure]) -> bool:
-    fits = whole_bytes(engine, measures) <= engine.budget.total
-    return all(map(can_run, measures)) and (engine.statistics.shards > 1 or not fits)
+    if not all(can_run(each, engine.schema) for each in measures):
+        return False
+    prefers_shards = not any(isinstance(each, HasRoute) for each in measures)
+    return (prefers_shards and engine.statistics.shards > 1) or not fits_whole(engine, measures)
+
+
+def fits_whole(engine: Engine, measures: Sequence[Measure]) -> bool:
+    return whole_bytes(engine, measures) <= engine.budget.total
 
 
 def whole_bytes(engine: Engine, measures: Sequence[Measure]) -> float:
@@ -33,5 +44,8 @@ def whole_bytes(engine: Engine, measures: Sequence[Measure]) -> float:
 def require_whole(engine: Engine, measures: Sequence[Measure]) -> None:
     names = " and ".join(each.column for each in measures)
     instead = "keep fewer rows (--where), or use a measure that runs shard by shard, such as rwr"
+    for measure in measures:
+        if isinstance(measure, HasRoute):
+            instead = measure.obstacle(engine.schema) or instead
     what = f"With the whole graph in memory, {names}"
     engine.budget.require(whole_bytes(engine, measures), what, instead)

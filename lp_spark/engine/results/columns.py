@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 
 from lp_spark.engine.results.checking import Check
+from lp_spark.graph.schema import RelationSchema
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
 from lp_spark.measures.base import Measure
 
@@ -37,10 +38,7 @@ class Ranking:
     """Adds `because`, and writes it for measures that cannot."""
     check: Check | None = None
 
-    def schema(self, src_type: T.DataType, dst_type: T.DataType) -> str:
-        src, dst = (
-            "string" if isinstance(each, T.StringType) else "long" for each in (src_type, dst_type)
-        )
+    def schema(self, src: str, dst: str) -> str:
         checks = self.check.fields if self.check else []
         return (
             f"src {src}, dst {dst}, score double, rank int"
@@ -107,6 +105,12 @@ class PairColumns(NamedTuple):
         for field, column in zip(self.fields, columns, strict=True):
             table = table.append_column(field.name, column)
         return table
+
+
+def id_column_types(id_types: Mapping[str, T.DataType], target: RelationSchema) -> list[str]:
+    """How tasks write the ids of `src` and `dst`."""
+    kinds = id_types[target.src_type], id_types[target.dst_type]
+    return ["string" if isinstance(each, T.StringType) else "long" for each in kinds]
 
 
 def component_rows(

@@ -9,7 +9,7 @@ import numpy as np
 
 from lp_spark.engine.build import sorting
 from lp_spark.engine.sharded import products, vectors
-from lp_spark.engine.sharded.finish import SIZES, Fill, Wanted, finish
+from lp_spark.engine.sharded.finish import SIZES, Fill, Reduction, Wanted, best_lists
 from lp_spark.engine.sharded.products import Operands
 from lp_spark.engine.sharded.scope import Masks, Scope, every_node
 from lp_spark.engine.sharded.shard import Shard
@@ -101,6 +101,10 @@ class ShardedChain(NamedTuple):
 
 
 def best(job: Stages, measure: PathMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
+    return reduced(job, measure, scope, best_lists(job, wanted))
+
+
+def reduced(job: Stages, measure: PathMeasure, scope: Scope, reduce: Reduction) -> list[Messages]:
     chain = ShardedChain.of(job, measure)
     scoring, sizes = chain.scoring, []
     if scoring.divide != Divide.NOTHING:
@@ -115,7 +119,7 @@ def best(job: Stages, measure: PathMeasure, scope: Scope, wanted: Wanted) -> lis
 
     def rank(wave: Scope) -> list[Messages]:
         inputs = [expand(job, chain.legs, wave), *sizes]
-        return [finish(job, scoring, wave, wanted, inputs, wave.size * chain.growth[-1])]
+        return [reduce(scoring, wave, inputs, wave.size * chain.growth[-1])]
 
     return scope.in_waves(job, chain.frontier_bytes, rank)
 

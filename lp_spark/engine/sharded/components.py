@@ -17,32 +17,67 @@ from lp_spark.engine.sharded import vectors
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Stages, Tile
 from lp_spark.engine.transport.blocks import Block, to_driver
+from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.partition import EVERY_NODE
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.compiled import Indices
+from lp_spark.kernels.compiled import Indices, Offsets
 from lp_spark.kernels.lookup import Lookup
 from lp_spark.kernels.row_products import raise_to
 from lp_spark.kernels.sparse_rows import SparseRows
 
 _STAGE, _LABELS, _OFFERS, _ASKED, _REPLIES = "components", "labels", "offers", "asked", "replies"
+COMPONENTS = "own components"
 _TOP = float(EVERY_NODE.stop)
 
 
 def components(engine: Engine, schema: str) -> DataFrame:
     job = Stages(engine)
     with job.freeing():
-        state = job.run(_STAGE, _round, job.in_place())
-        while state.total("changed"):
-            before, sent = state, state.only(_OFFERS, _ASKED, _REPLIES)
-            state = job.run(_STAGE, _round, job.in_place(), state.only(_LABELS), superstep=sent)
-            job.free(before)
-        members = job.at_shards(_STAGE, _send_members, state.only(_LABELS))
+        state, members = _labelled(job)
         counted = job.at_shards(_STAGE, _count_sizes, members)
         named = job.at_shards(
             _STAGE, partial(_number, _first_numbers(counted.values("sizes"))), members
         )
         rows = job.at_shards(_STAGE, _write, state.only(_LABELS), named, lasting=True)
     return job.router.table(rows, schema)
+
+
+def at_own_shards(job: Stages) -> Messages:
+    """Each shard's block of `COMPONENTS` has its nodes' `labels` and their components' `sizes`."""
+    with job.freeing() as results:
+        state, members = _labelled(job)
+        sized = job.at_shards(_STAGE, _reply_sizes, members)
+        results.append(job.at_shards(_STAGE, _keep, state.only(_LABELS), sized))
+    return results[0]
+
+
+def _labelled(job: Stages) -> tuple[Messages, Messages]:
+    state = job.run(_STAGE, _round, job.in_place())
+    while state.total("changed"):
+        before, sent = state, state.only(_OFFERS, _ASKED, _REPLIES)
+        state = job.run(_STAGE, _round, job.in_place(), state.only(_LABELS), superstep=sent)
+        job.free(before)
+    return state, job.at_shards(_STAGE, _send_members, state.only(_LABELS))
+
+
+def _reply_sizes(shard: Shard) -> Iterator[Block]:
+    sizes = vectors.arrived(shard, _ASKED)
+    for block in shard.blocks(_ASKED):
+        own = SparseRows.of_nodes(block["rows"], sizes=sizes[shard.local(block["rows"])])
+        yield Block.of_rows(_REPLIES, own, block.sender)
+
+
+def _keep(shard: Shard) -> Iterator[Block]:
+    replies, sizes = _replies(shard), np.ones(shard.size, np.int64)
+    for _, nodes, roots in _members(shard):
+        if len(nodes):
+            sizes[nodes] = replies.columns["sizes"][Lookup.of(replies.rows).find(roots)]
+    return kept_components(shard, _node(shard.kept(_LABELS, "labels")), sizes)
+
+
+def kept_components(shard: Shard, labels: Indices, sizes: Offsets) -> Iterator[Block]:
+    yield shard.to_itself(COMPONENTS, labels=labels, sizes=sizes)
+    yield to_driver(largest=sizes.max())
 
 
 def _round(tile: Tile) -> Iterator[Block]:

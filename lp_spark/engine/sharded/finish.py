@@ -52,6 +52,14 @@ class Scoring(Protocol):
         """`sizes` has a number for each source. As in `mask`, those follow the shard's nodes."""
 
 
+Reduction = Callable[[Scoring, Scope, Sequence[Messages], float], Messages]
+"""What becomes of the last product of one wave, given its inputs and its work."""
+
+
+def best_lists(job: Stages, wanted: Wanted) -> Reduction:
+    return lambda scoring, scope, inputs, work: finish(job, scoring, scope, wanted, inputs, work)
+
+
 def finish(
     job: Stages,
     scoring: Scoring,

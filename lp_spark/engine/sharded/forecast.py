@@ -12,6 +12,7 @@ from lp_spark.engine.results.columns import Ranking
 from lp_spark.engine.sharded import vectors, walks
 from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, growth_along, own_sources
 from lp_spark.engine.sharded.finish import result_bytes
+from lp_spark.engine.sharded.route import HasRoute
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Stages
@@ -43,6 +44,8 @@ def cost_of(
         return Cost(scope.size, STEPS_PER_SOURCE * scope.size * statistics.shards, rows)
     if isinstance(measure, RWR | Katz):
         return Cost(scope.size, walks.steps_per_source(job, measure) * scope.size, rows)
+    if isinstance(measure, HasRoute):
+        return Cost(scope.size, measure.steps_per_source(job.schema) * scope.size, rows)
     legs = _legs(job, measure)
     longest = sum(statistics.entries(leg.links) for leg in legs)
     bound = min(scope.size * longest, measure.most_work(job.schema, statistics) or np.inf)
@@ -75,7 +78,7 @@ def cost_of(
 
 def traffic(job: Stages, measure: Measure, cost: Cost, ranking: Ranking) -> str:
     statistics, sent = job.statistics, float(result_bytes(cost.sources, ranking.k))
-    if isinstance(measure, RWR | Katz):
+    if isinstance(measure, RWR | Katz | HasRoute):
         degree = statistics.entries(job.schema.walkable()) / statistics.node_count
         size = statistics.shards * (sent + BYTES_PER_ENTRY * cost.work / degree)
     else:

@@ -12,7 +12,9 @@ from lp_spark.engine.sharded import (
     walk_pairs,
     walks,
 )
+from lp_spark.engine.sharded.route import HasRoute
 from lp_spark.engine.sharded.stages import Stages
+from lp_spark.graph.schema import Schema
 from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import NodeMeasure
 from lp_spark.measures.katz import Katz
@@ -30,8 +32,10 @@ _MODULES: dict[type[Measure], tuple[ModuleType, ModuleType]] = {
 }
 
 
-def can_run(measure: Measure) -> bool:
+def can_run(measure: Measure, schema: Schema) -> bool:
     """A subclass with a `scorer` or `fit` of its own expects the whole graph."""
+    if isinstance(measure, HasRoute):
+        return not measure.obstacle(schema)
     own = type(measure)
     is_plain = any(
         isinstance(measure, base) and (own.scorer, own.fit) == (base.scorer, base.fit)
@@ -40,7 +44,10 @@ def can_run(measure: Measure) -> bool:
     return is_plain and measure.is_local
 
 
-def fitted(job: Stages, measure: Measure) -> tuple[Any, ModuleType, ModuleType]:
+def fitted(job: Stages, measure: Measure) -> tuple[Any, Any, Any]:
     """What its two modules take in place of the measure, and those modules."""
+    if isinstance(measure, HasRoute):
+        ready, route = measure.route(job)
+        return ready, route, route
     modules = next(own for base, own in _MODULES.items() if isinstance(measure, base))
     return walks.fit(job, measure) if isinstance(measure, RWR | Katz) else measure, *modules

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lp_spark.engine.sharded.chain_pairs import end_values, send_end_values
 from lp_spark.engine.sharded.chains import source_values
-from lp_spark.engine.sharded.finish import Fill, Wanted, finish
+from lp_spark.engine.sharded.finish import Fill, Reduction, Wanted, best_lists
 from lp_spark.engine.sharded.pairs import Chunk, Scored, ShardedPairs
 from lp_spark.engine.sharded.products import Operands
 from lp_spark.engine.sharded.scope import Masks, Scope
@@ -22,7 +22,7 @@ from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE
 
 
 @dataclass(frozen=True)
-class _Scoring:
+class NodeScoring:
     measure: NodeMeasure
     links = LinkSet(())
 
@@ -39,12 +39,16 @@ class _Scoring:
 
 
 def best(job: Stages, measure: NodeMeasure, scope: Scope, wanted: Wanted) -> list[Messages]:
+    return reduced(job, measure, scope, best_lists(job, wanted))
+
+
+def reduced(job: Stages, measure: NodeMeasure, scope: Scope, reduce: Reduction) -> list[Messages]:
     def send(shard: Shard) -> Iterator[Block]:
         return source_values(shard, measure.end_values(shard)[0])
 
     sizes = [job.at_shards("expand", send, scope.sources, links=True)]
     work = STEPS_PER_SOURCE * scope.size * job.partition.shards
-    return [finish(job, _Scoring(measure), scope, wanted, sizes, work)]
+    return [reduce(NodeScoring(measure), scope, sizes, work)]
 
 
 def scored(job: Stages, measure: NodeMeasure, pairs: ShardedPairs, kind: str) -> Scored:

@@ -17,9 +17,9 @@ from lp_spark.engine.sharded.finish import BEST, Wanted, as_lists, best_of, list
 from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.measures import fitted
 from lp_spark.engine.sharded.pairs import Numbering, ShardedPairs, pair_blocks, unknown_sources
-from lp_spark.engine.sharded.scope import Scope, read_scope
+from lp_spark.engine.sharded.scope import Scope, read_scope, these_nodes
 from lp_spark.engine.sharded.shard import Shard
-from lp_spark.engine.sharded.stages import SOURCES, Stages
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.coding import as_ids
@@ -114,12 +114,7 @@ def _finer_lists(
     ]
     if not sources:
         return []
-    rows = np.array(sources, np.int32)
-    listed = job.at_shards(
-        _MERGE,
-        lambda shard: [Block.of_rows(SOURCES, SparseRows.of_nodes(rows))] * (shard.number == 0),
-    )
-    own = scope._replace(sources=listed, size=len(rows))
+    own = these_nodes(job, np.array(sources, np.int32), scope)
     return walks.best(
         job,
         walks.finer(walk, FINER),

@@ -60,6 +60,21 @@ def every_node(job: Stages, node_type: str) -> Scope:
     return Scope(job.at_shards("list sources", listed), span, len(span), [])
 
 
+def these_nodes(job: Stages, nodes: Indices, scope: Scope | None = None) -> Scope:
+    """A few sources, ascending, with the masks of `scope`."""
+
+    def listed(shard: Shard) -> Iterator[Block]:
+        yield Block.of_rows(SOURCES, SparseRows.of_nodes(nodes[shard.local(nodes) >= 0]))
+
+    sent, span = (
+        job.at_shards("list sources", listed),
+        job.partition.span(job.schema.target.src_type),
+    )
+    if scope is None:
+        return Scope(sent, span, len(nodes), [])
+    return scope._replace(sources=sent, size=len(nodes))
+
+
 def read_scope(job: Stages, ranking: Ranking) -> tuple[Scope, Forecast]:
     target, tables = job.schema.target, job.engine.tables
     lists = {side_tables.SOURCES: target.src_type, side_tables.TARGETS: target.dst_type}

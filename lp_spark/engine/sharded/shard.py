@@ -1,7 +1,7 @@
 """One shard, as a task holds it: its own nodes, and the links that end in them."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -18,12 +18,13 @@ from lp_spark.engine.transport.store import ColumnFile
 from lp_spark.graph.coding import as_ids
 from lp_spark.graph.nodes import Nodes
 from lp_spark.graph.partition import EVERY_NODE, Partition
-from lp_spark.graph.rows import Rows
+from lp_spark.graph.rows import Links, Rows
 from lp_spark.graph.schema import LinkSet, Schema, Step
 from lp_spark.graph.statistics import GraphStatistics
+from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import UNWEIGHTED, Adjacency
 from lp_spark.kernels.arrays import distinct
-from lp_spark.kernels.compiled import Floats, Indices, Offsets
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
 from lp_spark.kernels.lookup import Lookup
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
@@ -59,6 +60,13 @@ class Matrix(NamedTuple):
     places: Indices
 
 
+class Window(NamedTuple):
+    """Some of a shard's rows, as a view. Its row i belongs to the node `near[i]`."""
+
+    near: Indices
+    view: GraphView
+
+
 class Shard:
     """Rows are numbered as in the graph, and columns as the shard numbers its own nodes."""
 
@@ -74,6 +82,10 @@ class Shard:
 
     def stored(self, *kinds: str) -> StoredRows:
         return StoredRows(block for kind in kinds for block in self.blocks(kind))
+
+    def kept(self, kind: str, column: str) -> Any:
+        """A column that it sent `to_itself`."""
+        return self.blocks(kind)[0][column]
 
     def to_itself(self, kind: str, **columns: Any) -> Block:
         return Block(kind, columns, self.number)
@@ -101,6 +113,44 @@ class Shard:
     def attribute(self, node_type: str, column: str) -> pa.Array:
         tables = [each.table() for each in self.blocks(f"table:nodes:{node_type}")]
         return self.nodes.column(node_type, pa.concat_tables(tables), column)
+
+    @cached_property
+    def present(self) -> Flags:
+        """Its nodes that have a link, or stand in a node table."""
+        present = np.zeros(self.size, np.bool_)
+        for piece in self.stored(*map(links_kind, self.schema.steps)).within(EVERY_NODE):
+            present[piece.indices] = True
+        for node_type in self.schema.types:
+            if self.blocks(f"table:nodes:{node_type}"):
+                present |= self.nodes.is_type(node_type)
+        return present
+
+    def windows(self, relation: str) -> Iterator[Window]:
+        """A relation's rows in both directions, a few near ends at a time."""
+        described, steps = self.schema.relation(relation), self.schema.undirected(relation).steps
+        timed = replace(described, now=self._now(steps[0]))
+        schema = replace(self.schema, relations={**self.schema.relations, relation: timed})
+        for _, near, stored in self._in_windows(steps):
+            yield Window(near, GraphView(schema, self.nodes, stored))
+
+    def entries(self, step: Step) -> Iterator[Links]:
+        """The links that end here along a step. `src` is the graph's number, `dst` its own."""
+        for _, near, stored in self._in_windows([step]):
+            links = stored[step].entries()
+            yield links._replace(src=near[links.src])
+
+    def links(self, relation: str) -> Iterator[Links]:
+        """The same, such that all the shards together have each link once."""
+        for links in self.entries(Step(relation)):
+            if self.schema.relation(relation).symmetric:
+                once = np.flatnonzero(links.src < self.numbers[links.dst])
+                yield Links._make(column[once] for column in links)
+            else:
+                yield links
+
+    def holds(self, links: LinkSet, src: Indices, dst: Indices) -> Flags:
+        """Whether any of these links leads from each `src` to its own `dst`."""
+        return self.stored(*map(links_kind, links.steps)).contains(src, dst)
 
     def degrees(self, links: LinkSet) -> Offsets:
         return self.strengths(links.unweighted()).astype(np.int64)
@@ -137,7 +187,7 @@ class Shard:
         links = self._plainest(links)
         if keep and (self._held is None or self._held[0] != links):
             self._held = None
-            self._held = self._whole(links) if self._fits(links) else None
+            self._held = self._whole(links) if self.fits(links) else None
         if self._held and self._held[0] == links:
             return Matrix(self._held[1], self._held[2].find(nodes))
         needed, stored = distinct(nodes), self.rows(links)
@@ -161,7 +211,7 @@ class Shard:
     def release(self) -> None:
         """Free its memory for the task's next shard."""
         self._memory, self._held = {}, None
-        for name in ("nodes", "numbers"):
+        for name in ("nodes", "numbers", "present"):
             vars(self).pop(name, None)
         pa.system_memory_pool().release_unused()  # or the allocator would hold on to it
 
@@ -170,7 +220,7 @@ class Shard:
         has_weights = any(each is None or each.weighted for each in relations)
         return links if has_weights else links.unweighted()
 
-    def _fits(self, links: LinkSet) -> bool:
+    def fits(self, links: LinkSet) -> bool:
         count, size = self.rows(links).shape
         needed = count * BYTES_PER_ROW + size * (12 if links.weighted else 4)
         return needed <= self.layout.budget.links
@@ -199,33 +249,39 @@ class Shard:
             own = np.arange(self.size, dtype=np.int32)
             yield Block.of_rows("", SparseRows.of_nodes(self.numbers, indices=own))
             return
-        stored = {step: self.stored(links_kind(step)) for step in links.steps}
-        blocks = [block for each in stored.values() for block in each.blocks]
         counted = self.layout.statistics.steps.get(links.steps[0])  # a product has none
-        if len(stored) == 1 and not (counted and counted.columns):
-            yield from (each if links.weighted else each.without("weights") for each in blocks)
+        if len(links.steps) == 1 and not (counted and counted.columns):
+            for block in self.blocks(links_kind(links.steps[0])):
+                yield block if links.weighted else block.without("weights")
             return
-        file, most = ColumnFile(), self.layout.entries // 2
-        starts = [each.rows().rows[:][each.rows().cuts(most)[:-1]] for each in blocks]
+        file = ColumnFile()
+        for span, near, stored in self._in_windows(links.steps):
+            each_way = (
+                rows.weighted(self.schema.relation(step.relation).half_life, self._now(step))
+                if links.weighted
+                else rows.links
+                for step, rows in stored.items()
+            )
+            merged = file.spooled(SparseRows.of_matrix(near, reduce(Adjacency.union, each_way)))
+            columns = {"rows": merged.rows, "indptr": merged.indptr, **merged.columns}
+            yield Block("", columns, sources=span)
+
+    def _in_windows(
+        self, steps: Sequence[Step]
+    ) -> Iterator[tuple[range, Indices, dict[Step, Rows]]]:
+        """Ranges of near ends, those among them that have a row here, and each step's rows."""
+        stored, most = {step: self.stored(links_kind(step)) for step in steps}, self.layout.entries
+        blocks = [block.rows() for each in stored.values() for block in each.blocks]
+        starts = [each.rows[:][each.cuts(most // 2)[:-1]] for each in blocks]
         for low, high in pairwise(distinct(np.concatenate([*starts, [EVERY_NODE.stop]])).tolist()):
             parts = {step: list(each.within(range(low, high))) for step, each in stored.items()}
-            rows = distinct(np.concatenate([part.rows for own in parts.values() for part in own]))
-            each_way = (self._links(links, step, rows, own) for step, own in parts.items())
-            merged = file.spooled(SparseRows.of_matrix(rows, reduce(Adjacency.union, each_way)))
-            yield Block(
-                "",
-                {"rows": merged.rows, "indptr": merged.indptr, **merged.columns},
-                sources=range(low, high),
-            )
+            near = distinct(np.concatenate([part.rows for own in parts.values() for part in own]))
+            gathered = {
+                step: SparseRows.gathered(near, own.__iter__) for step, own in parts.items()
+            }
+            yield range(low, high), near, {step: Rows.of(own) for step, own in gathered.items()}
 
-    def _links(
-        self, links: LinkSet, step: Step, rows: Indices, parts: list[SparseRows]
-    ) -> Adjacency:
-        stored = Rows.of(SparseRows.gathered(rows, lambda: parts))
-        if not links.weighted:
-            return stored.links
-        relation, latest = (
-            self.schema.relation(step.relation),
-            self.layout.statistics.steps[step].latest,
-        )
-        return stored.weighted(relation.half_life, latest if relation.now is None else relation.now)
+    def _now(self, step: Step) -> float:
+        """The time that ages are counted from."""
+        now = self.schema.relation(step.relation).now
+        return self.layout.statistics.steps[step].latest if now is None else now

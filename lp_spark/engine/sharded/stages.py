@@ -1,6 +1,7 @@
 """The stages of one job. In each, a task serves some shards for some of the sources."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +16,8 @@ from lp_spark.engine.sharded.stored_rows import StoredRows
 from lp_spark.engine.transport.blocks import Block, Received
 from lp_spark.engine.transport.router import Messages
 from lp_spark.engine.transport.tiling import Tiling
-from lp_spark.graph.partition import EVERY_NODE
+from lp_spark.graph.partition import EVERY_NODE, Partition
+from lp_spark.graph.schema import Schema
 from lp_spark.kernels.compiled import Indices
 
 SOURCES = "sources"
@@ -53,7 +55,48 @@ def listed_rows(blocks: Iterable[Block], span: range, most: int) -> Iterator[Ind
         yield rows
 
 
-class Stages:
+class Job(ABC):
+    """Calls functions at every shard. Code that asks no more runs on either route."""
+
+    schema: Schema
+    partition: Partition
+    seed: int
+    _kept: list[Messages]
+
+    @abstractmethod
+    def at_shards(
+        self,
+        name: str,
+        work: Callable[[Shard], Iterable[Block]],
+        *inputs: Messages,
+        links: bool = False,
+    ) -> Messages:
+        """Call `work` at each shard, where that lies. Unless it needs `links`, none is read."""
+
+    @abstractmethod
+    def free(self, *stages: Messages) -> None: ...
+
+    def kept(self, messages: Messages) -> Messages:
+        self._kept.append(messages)
+        return messages
+
+    def detached(self, messages: Messages) -> Messages:
+        """Now the caller's to free."""
+        self._kept[:] = [each for each in self._kept if each.rows is not messages.rows]
+        return messages
+
+    @contextmanager
+    def freeing(self) -> Iterator[list[Messages]]:
+        """Afterwards, free what the stages inside have sent, but for those added to the list."""
+        first, results = len(self._kept), list[Messages]()
+        try:
+            yield results
+        finally:
+            self.free(*(each for each in self._kept[first:] if not _is_among(each, results)))
+            self._kept[first:] = [each for each in self._kept[first:] if _is_among(each, results)]
+
+
+class Stages(Job):
     """Functions given to it are pickled, so they must not hold the job or any `Messages`."""
 
     def __init__(self, engine: Engine) -> None:
@@ -70,7 +113,13 @@ class Stages:
         )
         self.products: dict[str, list[Messages]] = {}
         """Relations that this job has multiplied out. Their blocks join the graph's."""
-        self._kept: list[Messages] = []
+        self.seed, self._kept = engine.seed, []
+
+    def on(self, engine: Engine) -> "Stages":
+        """The same job on other shards. What is sent there is freed with the rest."""
+        job = Stages(engine)
+        job._kept = self._kept
+        return job
 
     def with_max_degree(self, max_degree: int) -> "Stages":
         return Stages(replace(self.engine, max_degree=max_degree))
@@ -82,13 +131,14 @@ class Stages:
         *inputs: Messages,
         links: bool = False,
         lasting: bool = False,
+        resident: Messages | None = None,
     ) -> Messages:
-        """Call `work` at each shard, where that lies. Unless it needs `links`, none is read."""
-
         def each(tile: Tile) -> Iterator[Block]:
             return (block for shard in tile.shards() for block in work(shard))
 
-        return self.run(name, each, self.in_place(), *inputs, links=links, lasting=lasting)
+        return self.run(
+            name, each, self.in_place(), *inputs, links=links, lasting=lasting, resident=resident
+        )
 
     def run(
         self,
@@ -99,13 +149,16 @@ class Stages:
         superstep: Messages | None = None,
         links: bool = True,
         lasting: bool = False,
+        resident: Messages | None = None,
     ) -> Messages:
+        """`resident` blocks stay where they were placed, and stand in for the graph's."""
         layout, graph = self.layout, self.engine.shards.blocks
-        if tiling.tasks != tiling.shards or tiling.batches > 1:
+        if resident or tiling.tasks != tiling.shards or tiling.batches > 1:
             graph = graph.moved()
+        held = [resident] if resident else []
         if links:
-            held = [graph, *(each for own in self.products.values() for each in own)]
-        else:
+            held += [graph, *(each for own in self.products.values() for each in own)]
+        elif not resident:
             held = [graph.only(*node_kinds(self.schema))]
 
         def in_task(received: Received) -> Iterable[Block]:
@@ -113,6 +166,10 @@ class Stages:
 
         sent = self.router.run(name, in_task, tiling, [*held, *inputs], superstep, lasting)
         return sent if lasting else self.kept(sent)
+
+    def placed(self, name: str, messages: Messages) -> Messages:
+        """For blocks that many stages read."""
+        return self.kept(self.router.place(name, messages, self.in_place()))
 
     def in_place(self, sources: range = EVERY_NODE) -> Tiling:
         return Tiling(self.partition.shards, self.partition.shards, 1, sources)
@@ -135,22 +192,8 @@ class Stages:
             found += results
         return found
 
-    def kept(self, messages: Messages) -> Messages:
-        self._kept.append(messages)
-        return messages
-
     def free(self, *stages: Messages) -> None:
         self.router.free(*stages)
-
-    @contextmanager
-    def freeing(self) -> Iterator[list[Messages]]:
-        """Afterwards, free what the stages inside have sent, but for those added to the list."""
-        first, results = len(self._kept), list[Messages]()
-        try:
-            yield results
-        finally:
-            self.free(*(each for each in self._kept[first:] if not _is_among(each, results)))
-            self._kept[first:] = [each for each in self._kept[first:] if _is_among(each, results)]
 
 
 def _is_among(messages: Messages, others: Sequence[Messages]) -> bool:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from lp_spark.engine.transport.blocks import Block
-from lp_spark.kernels.arrays import span_of
-from lp_spark.kernels.compiled import Floats, Indices, Offsets
+from lp_spark.kernels.arrays import span_of, stable_order
+from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
 
@@ -50,6 +50,21 @@ class StoredRows:
 
     def take(self, rows: Indices) -> SparseRows:
         return SparseRows.gathered(rows, lambda: self.within(span_of(rows)))
+
+    def values(self, rows: Indices, columns: Indices) -> Floats:
+        """The weights of these entries, which come in any order, or 0. Rows must be sorted."""
+        order, found = stable_order(rows), np.zeros(len(rows))
+        rows, columns = rows[order], columns[order]
+        for part in self.within(span_of(rows), ["indices", "weights"]):
+            low, high = np.searchsorted(rows, [part.rows[0], part.rows[-1] + 1])
+            places = np.searchsorted(part.rows, rows[low:high]).astype(np.int32)
+            entries = part.matrix.positions(places, columns[low:high])
+            held = np.flatnonzero((entries >= 0) & (part.rows[places] == rows[low:high]))
+            found[order[low + held]] = part.weights[entries[held]] if len(part.weights) else 1
+        return found
+
+    def contains(self, rows: Indices, columns: Indices) -> Flags:
+        return self.values(rows, columns) != 0
 
     def sums(self, rows: Indices) -> Floats:
         """Each row's weights, added in order."""

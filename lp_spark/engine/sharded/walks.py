@@ -4,7 +4,7 @@ Thinning leaves noise in that product, so the best candidates are scored again f
 further back: as the sum over the links into each.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +14,15 @@ from lp_spark.engine.run_log import note
 from lp_spark.engine.sharded import levels, products
 from lp_spark.engine.sharded.chain_pairs import with_rows
 from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, ChainScoring
-from lp_spark.engine.sharded.finish import SIZES, Wanted, finish, lists_at
+from lp_spark.engine.sharded.finish import (
+    SIZES,
+    Reduction,
+    Scoring,
+    Wanted,
+    best_lists,
+    finish,
+    lists_at,
+)
 from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.pairs import Chunk, ShardedPairs, pair_blocks, spread_chunks
 from lp_spark.engine.sharded.products import FRONTIER
@@ -103,19 +111,24 @@ def steps_per_source(job: Stages, measure: RWR | Katz) -> float:
 
 
 def best(job: Stages, walk: LevelWalk, scope: Scope, wanted: Wanted) -> list[Messages]:
-    scoring = ChainScoring(None, job.schema.walkable(), Divide.PRODUCT)
     walk = replace(walk, least_levels=min(max(wanted.k + 2, 5), _MOST_LEAST_LEVELS))
     candidates = Wanted(wanted.k + wanted.k // 2 + SPARE_CANDIDATES, wanted.overall, _CANDIDATES)
 
-    def rank(wave: Scope) -> list[Messages]:
-        summed = levels.sum_levels(job, walk, wave)
-        inputs, work = [summed.frontier, summed.sizes], summed.frontier.total("sent")
-        if not walk.steps:
-            return [finish(job, scoring, wave, wanted, inputs, work)]
+    def refined(scoring: Scoring, wave: Scope, inputs: Sequence[Messages], work: float) -> Messages:
         lists = finish(job, scoring, wave, candidates, inputs, work)
-        return [_refined(job, walk, wave, lists, inputs, wanted, candidates.k)]
+        return _refined(job, walk, wave, lists, list(inputs), wanted, candidates.k)
 
-    return scope.in_waves(job, bytes_per_source(job, walk), rank)
+    return reduced(job, walk, scope, refined if walk.steps else best_lists(job, wanted))
+
+
+def reduced(job: Stages, walk: LevelWalk, scope: Scope, reduce: Reduction) -> list[Messages]:
+    scoring = ChainScoring(None, job.schema.walkable(), Divide.PRODUCT)
+
+    def in_wave(wave: Scope) -> list[Messages]:
+        frontier, sizes, _ = levels.sum_levels(job, walk, wave)
+        return [reduce(scoring, wave, [frontier, sizes], frontier.total("sent"))]
+
+    return scope.in_waves(job, bytes_per_source(job, walk), in_wave)
 
 
 def bytes_per_source(job: Stages, walk: LevelWalk) -> float:

@@ -70,13 +70,20 @@ class Block:
         return pa.ipc.open_stream(pa.py_buffer(self["arrow"])).read_all()
 
     def facts(self) -> dict[str, Any]:
-        return json.loads(self["json"].tobytes())
+        if "json" in self.columns:
+            return json.loads(self["json"].tobytes())
+        return {name: self[name] for name in self.columns}
 
 
 def to_driver(**facts: Any) -> Block:
     """A few small values, which the driver finds in the stage's `notes`."""
     text = json.dumps(facts, default=lambda value: value.tolist())
     return Block(NOTE, {"json": np.frombuffer(text.encode(), np.uint8)})
+
+
+def arrays_to_driver(**columns: Any) -> Block:
+    """The same for a sample's arrays, which `Messages.joined` puts together."""
+    return Block(NOTE, columns)
 
 
 def failure(message: str) -> Block:

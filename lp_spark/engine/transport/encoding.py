@@ -37,7 +37,7 @@ SCHEMA = (
 )
 # What a column may hold, and the array that carries it.
 _CARRIERS = {
-    **{"int32": "ints", "float64": "doubles"},
+    **{"int32": "ints", "float32": "ints", "float64": "doubles"},
     **dict.fromkeys(("int64", "uint64", "ends"), "longs"),
     **dict.fromkeys(("uint8", "bool", "text"), "bytes"),
 }

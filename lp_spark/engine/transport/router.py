@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -63,6 +64,9 @@ class Messages:
 
     def total(self, fact: str) -> Any:
         return sum(self.values(fact))
+
+    def joined(self, fact: str, dtype: type = np.int32) -> np.ndarray:
+        return np.concatenate([np.empty(0, dtype), *self.values(fact)])
 
 
 @dataclass(eq=False)

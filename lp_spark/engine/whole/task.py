@@ -24,8 +24,6 @@ from lp_spark.kernels.sparse_rows import SparseRows
 class Task:
     count: int
     view: GraphView
-    full: GraphView
-    """The graph before the engine's views were applied, held-out links included."""
     received: Received
     heads: Mapping[str, bytes]
     _values: dict[str, Any] = field(default_factory=dict)

@@ -15,11 +15,11 @@ STEPS_PER_SOURCE = 100.0
 class Ordered(Scorer):
     def __init__(self, view: GraphView, of_src: Floats, of_dst: Floats, wraps: bool) -> None:
         super().__init__(view)
-        self._of_src, self._of_dst, self._wraps = of_src, of_dst, wraps
+        self.of_src, self.of_dst, self.wraps = of_src, of_dst, wraps
         self._queue: tuple[Mask, Queue] | None = None
 
     def pairs(self, src: Indices, dst: Indices) -> Floats:
-        return combined(self._of_src[src], self._of_dst[dst], self._wraps)
+        return combined(self.of_src[src], self.of_dst[dst], self.wraps)
 
     def rows(self, sources: Indices) -> ScoreRows:
         targets = self.view.nodes.of_type(self.view.target.dst_type)
@@ -28,10 +28,10 @@ class Ordered(Scorer):
 
     def top(self, sources: Indices, k: int, mask: Mask, floor: float = -np.inf) -> ScoreRows:
         if self._queue is None or self._queue[0] is not mask:
-            self._queue = mask, Queue.of(self._of_dst, mask.allowed, mask.groups)
+            self._queue = mask, Queue.of(self.of_dst, mask.allowed, mask.groups)
         queue, floors = self._queue[1], np.full(len(sources), floor)
         out = ScoreRows.allocate(sources, len(sources) * min(k, len(queue.nodes)))
-        queue.fill(self._of_src[sources], self._wraps, k, floors, mask, out)
+        queue.fill(self.of_src[sources], self.wraps, k, floors, mask, out)
         return out.trimmed()
 
     def top_sizes(self, sources: Indices, k: int) -> Floats:

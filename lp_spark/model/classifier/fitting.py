@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from pyspark.ml import PipelineModel, Transformer
-from pyspark.ml.feature import StandardScaler, VectorSlicer
+from pyspark.errors import PySparkException
+from pyspark.ml import Estimator, PipelineModel, Transformer
+from pyspark.ml.feature import MinMaxScaler, StandardScaler, VectorSlicer
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -16,10 +19,18 @@ from lp_spark.engine.session import context_of
 from lp_spark.engine.storage import Storage
 from lp_spark.engine.transport.router import Router, collected_table
 from lp_spark.errors import InputError
-from lp_spark.model.classifier.learners import LEARNERS, Problem, logistic_regression
+from lp_spark.io import has_jvm
+from lp_spark.model.classifier.learners import (
+    LEARNERS,
+    Problem,
+    logistic_regression,
+    takes_counts,
+    users_own,
+)
 from lp_spark.model.classifier.predictor import Predictor
 from lp_spark.model.classifier.reading import read_pipeline
 from lp_spark.model.classifier.sample import Sample
+from lp_spark.model.classifier.trees import Node, nodes_in_jvm, saved_nodes
 
 # Fixed, because MLlib's bagging follows the partitions, and two partial sums add up alike in
 # either order. Training sets are bounded, so more would buy little.
@@ -47,7 +58,11 @@ def require_mllib(spark: SparkSession) -> None:
 
 
 def fit_classifier(
-    rows: DataFrame, router: Router, kind: str = "boosted_trees", seed: int = 0, spies: bool = False
+    rows: DataFrame,
+    router: Router,
+    kind: str | Estimator = "boosted_trees",
+    seed: int = 0,
+    spies: bool = False,
 ) -> tuple[Classifier, Sample]:
     """Fit on rows of `ROW_SCHEMA`. Also returns the held-out rows, which come to the driver.
 
@@ -58,7 +73,23 @@ def fit_classifier(
     with _keeping(router.storage) as keep:
         pipeline, rows = _fit(rows, keep, kind, seed, spies)
         held_out = _held_out(rows, router.budget)
-    return Classifier(pipeline, read_pipeline(pipeline).calibrated(held_out)), held_out
+    predictor = read_pipeline(pipeline, partial(_nodes_of, router))
+    return Classifier(pipeline, predictor.calibrated(held_out)), held_out
+
+
+def _nodes_of(router: Router, model: Any) -> list[list[Node]]:
+    spark = router.spark
+    if has_jvm(spark):
+        return nodes_in_jvm(spark, model)
+    with router.storage.shared_folder(spark) as folder:
+        try:
+            model.save(str(folder / "trees"))
+            return saved_nodes(spark, (folder / "trees" / "data").pattern)
+        except PySparkException as error:
+            raise InputError(
+                f"Over Spark Connect, trees are read back from a folder, and {folder.parent} does "
+                "not serve. Give --scratch a folder that the server and the client share."
+            ) from error
 
 
 @contextmanager
@@ -75,7 +106,7 @@ def _keeping(storage: Storage) -> Iterator[Materialise]:
 
 
 def _fit(
-    rows: DataFrame, materialise: Materialise, kind: str, seed: int, spies: bool
+    rows: DataFrame, materialise: Materialise, kind: str | Estimator, seed: int, spies: bool
 ) -> tuple[PipelineModel, DataFrame]:
     order = F.xxhash64(*rows.columns, F.lit(seed))
     rows = materialise(
@@ -91,14 +122,19 @@ def _fit(
         "order",
     )
     problem = _problem(training, seed)
-    scaler = StandardScaler(inputCol="features", outputCol="standard", withMean=True).fit(training)
+    scaler: Any = StandardScaler(inputCol="features", outputCol="standard", withMean=True).fit(
+        training
+    )
     varying = np.flatnonzero(scaler.std.toArray() > 1e-9).tolist() or [0]
+    if takes_counts(kind):
+        scaler = MinMaxScaler(inputCol="features", outputCol="standard").fit(training)
     slicer = VectorSlicer(inputCol="standard", outputCol="scaled", indices=varying)
     scaled = slicer.transform(scaler.transform(training)).drop("features", "standard")
     problem = replace(problem, rows=materialise(scaled))
     if spies:
         problem = _problem(_without_doubtful_negatives(problem), seed)
-    stages: list[Transformer] = [scaler, slicer, *LEARNERS[kind](problem)]
+    learn = LEARNERS[kind] if isinstance(kind, str) else partial(users_own, kind)
+    stages: list[Transformer] = [scaler, slicer, *learn(replace(problem, width=len(varying)))]
     return PipelineModel(stages), rows
 
 

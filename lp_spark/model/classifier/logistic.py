@@ -6,8 +6,6 @@ from scipy.special import expit
 from lp_spark.model.classifier.sample import Sample
 from lp_spark.model.newton import minimise
 
-_LEAST_SLOPE = 0.01
-
 
 def log_loss(log_odds: np.ndarray, sample: Sample) -> float:
     """Of the population's log-odds, summed over the sample."""
@@ -36,14 +34,3 @@ def fit_logistic(
 
     start = prior if start is None else start
     return minimise(loss, derivatives, start.astype(float), most_steps=30, tolerance=1e-4)
-
-
-def calibrate(margins: np.ndarray, sample: Sample) -> tuple[float, float]:
-    """Platt's slope and shift from margins to log-odds. The slope is positive: order is kept."""
-    design = np.column_stack([margins, np.ones(len(margins))])
-    # The pull toward the identity only matters when a handful of links are held out.
-    slope, shift = fit_logistic(design, sample, np.array([1.0, 0.01]), np.array([1.0, 0.0]))
-    if slope < _LEAST_SLOPE:
-        slope, pinning = _LEAST_SLOPE, np.array([1e12, 0.01])
-        _, shift = fit_logistic(design, sample, pinning, np.array([slope, 0.0]))
-    return float(slope), float(shift)

@@ -1,6 +1,7 @@
 """The features that users add: their own measures, and columns of nodes and of pairs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,12 @@ def extra_features(view: GraphView, plan: FeaturePlan) -> list[Extra]:
         *(_node_column(view, column) for column in plan.node_columns),
         *(_pair_column(view, column) for column in plan.pair_columns),
     ]
+
+
+def column_names(view: GraphView, plan: FeaturePlan) -> list[str]:
+    """Of the features that come from the user's columns."""
+    nobody, extras = np.empty(0, np.int32), extra_features(view, replace(plan, measures=()))
+    return [name for extra in extras for name, _ in extra(nobody, nobody)]
 
 
 def pair_values(view: GraphView, column: str) -> Callable[[Indices, Indices], Floats]:

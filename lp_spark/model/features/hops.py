@@ -1,10 +1,11 @@
 """The matrices behind hops, and the age of links."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from lp_spark.graph.schema import LinkSet, Schema
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Floats, Indices, Offsets
@@ -13,7 +14,9 @@ from lp_spark.model.features.routes import marks_of, relation_of
 # Time scales, as shares of a relation's links.
 _SLOW, _FAST = 0.2, 0.04
 _LEAST_FRESHNESS = 1e-3
-_CLOCK_TICKS = 4096
+
+Clocks = Mapping[str, Floats]
+"""For each relation with times, the quantiles of when its links first appear."""
 
 
 class Hops(NamedTuple):
@@ -39,15 +42,19 @@ class Hops(NamedTuple):
         return reusing
 
 
-def ages(view: GraphView, relation: str, times: Floats) -> Floats:
-    """The share of the relation's links that appeared after each time.
+def ages(clock: Floats, times: Floats) -> Floats:
+    """The share of a relation's links that appeared after each time, from their quantiles.
 
     Networks grow in bursts, so this clock carries over from one period to the next far better
     than the calendar does, and it needs no unit.
     """
-    births = view.remember(("births", relation), lambda: np.sort(view.links(relation).first))
-    ticks = births[:: len(births) // _CLOCK_TICKS + 1]
-    return 1 - np.searchsorted(ticks, times, side="right") / max(len(ticks), 1)
+    return 1 - np.searchsorted(clock, times, side="right") / max(len(clock), 1)
+
+
+def packed_weights(strong: Adjacency, fresh: Adjacency, strengths: Floats) -> np.ndarray:
+    """As `Hops` has them. `strengths` are those of the whole rows."""
+    share = strong.values / np.repeat(strengths, strong.degrees)
+    return np.column_stack([share, fresh.values]).astype(np.float32)
 
 
 def stack_hops(size: int, matrices: Sequence[tuple[Adjacency, Adjacency]], weighted: bool) -> Hops:
@@ -58,22 +65,22 @@ def stack_hops(size: int, matrices: Sequence[tuple[Adjacency, Adjacency]], weigh
         indices.append(strong.indices)
         start += len(strong.indices)
         if weighted:
-            share = strong.values / np.repeat(strong.strengths, strong.degrees)
-            weights.append(np.column_stack([share, fresh.values]).astype(np.float32))
-    return Hops(indptr, np.concatenate(indices), np.concatenate(weights))
+            weights.append(packed_weights(strong, fresh, strong.strengths))
+    joined = indices[0] if len(indices) == 1 else np.concatenate(indices)
+    return Hops(indptr, joined, np.concatenate(weights))
 
 
-def hop_matrices(view: GraphView, hop: str) -> tuple[Adjacency, Adjacency]:
+def hop_matrices(view: GraphView, hop: str, clocks: Clocks) -> tuple[Adjacency, Adjacency]:
     """The hop's links twice: weighted by strength, and by freshness."""
     relation, marks = relation_of(hop), marks_of(hop)
     if "~" in marks:
-        ahead, back = hop_matrices(view, relation), hop_matrices(view, f"^{relation}")
+        ahead, back = (hop_matrices(view, each, clocks) for each in (relation, f"^{relation}"))
         return ahead[0].union(back[0]), ahead[1].union(back[1])
     links = view.adjacency(relation, "^" in marks)
     strong, fresh = links, links.unweighted()
     if view.schema.relation(relation).timed:
         entries = view.entries(relation, "^" in marks)
-        age = ages(view, relation, entries.last)
+        age = ages(clocks[relation], entries.last)
         intensity = links.values if len(links.weights) else np.sqrt(entries.rows)
         strong = links._replace(weights=intensity * np.exp(-age / _SLOW))
         fresh = links._replace(weights=np.exp(-age / _FAST) + _LEAST_FRESHNESS)
@@ -83,13 +90,7 @@ def hop_matrices(view: GraphView, hop: str) -> tuple[Adjacency, Adjacency]:
     return strong, fresh
 
 
-def departures(view: GraphView, hop: str) -> np.ndarray:
-    """How many of the hop's links start at each node, whatever their sign."""
+def links_of(schema: Schema, hop: str) -> LinkSet:
+    """The links that a hop follows, whatever their sign."""
     relation, marks = relation_of(hop), marks_of(hop)
-    links = view.undirected(relation) if "~" in marks else view.adjacency(relation, "^" in marks)
-    return view.remember(("departures", hop), lambda: links.degrees.astype(np.float32))
-
-
-def arrivals(view: GraphView, hop: str) -> np.ndarray:
-    """How many of them end at each node."""
-    return departures(view, hop.replace("^", "") if "^" in hop else f"^{hop}")
+    return schema.undirected(relation) if "~" in marks else schema.links(relation, "^" in marks)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,26 @@ from lp_spark.measures.base import Measure
 from lp_spark.model.features.routes import Route
 
 CANDIDATES = 300
+STEPS_PER_CANDIDATE = 300  # its features and trees, in the time of a step along a link
 PAIR_TABLE = "pair_features"
 
 Named = Iterator[tuple[str, np.ndarray]]
 """Features, each with one value per pair."""
+
+
+def as_matrix(features: Named) -> np.ndarray:
+    """One row per pair."""
+    return np.array([values for _, values in features], np.float32).T
+
+
+class WalkBudget(NamedTuple):
+    """The most links that one step of a source's walk follows. Features depend on it."""
+
+    wide: int = 10_000
+    narrow: int = 2_500
+    """For the steps of long walks, which carry only a walker's chance."""
+    search: int = 0
+    """For a breadth-first search that counts hops. Without one, the walks count them."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +42,15 @@ class FeaturePlan:
     pair_columns: tuple[str, ...] = ()
     companions: Mapping[str, Any] = field(default_factory=dict)
     """What was `Learned` for other targets, by the hop that follows their predictions."""
+    budget: WalkBudget = field(default_factory=WalkBudget)
+
+    @property
+    def obstacle(self) -> str | None:
+        """If these features need the whole graph in a task, what the user could change."""
+        if self.budget.search:
+            return "train the model again with this release"
+        if self.companions:
+            return "train with collective=false"
+        if self.measures or self.node_columns or self.pair_columns:
+            return "train with only the default features"
+        return None

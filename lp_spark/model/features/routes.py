@@ -23,6 +23,10 @@ def marks_of(hop: str) -> str:
     return hop.removesuffix(relation_of(hop))
 
 
+def reversed_hop(hop: str) -> str:
+    return hop.replace("^", "") if "^" in hop else f"^{hop}"
+
+
 def predicted_hop(relation: str) -> str:
     return f"?{relation}"
 

@@ -1,5 +1,6 @@
 """A feature plan on one view: the candidates of a source, and the features of any pair."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -7,30 +8,33 @@ import numpy as np
 
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import distinct, stable_order
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.model.features.columns import Extra, extra_features
-from lp_spark.model.features.ends import node_features
 from lp_spark.model.features.hops import Hops, stack_hops
-from lp_spark.model.features.pairs import pair_features
-from lp_spark.model.features.plan import CANDIDATES, FeaturePlan, Named
-from lp_spark.model.features.routes import relation_of
-from lp_spark.model.features.walker import Reached, Walker, in_walks
+from lp_spark.model.features.pairs import BuiltIn, Reached
+from lp_spark.model.features.plan import CANDIDATES, FeaturePlan, Named, as_matrix
+from lp_spark.model.features.tree import Routes
+from lp_spark.model.features.walker import ViewFacts, Walker, in_walks
 
 if TYPE_CHECKING:
     from lp_spark.model.classifier import Predictor
 
 _PREDICTED_PER_SOURCE = 5
+_PAIRS_PER_WALK = 20_000
 _NO_NODES = np.empty(0, np.int32)
 
 
 class FeatureSpace:
-    def __init__(self, view: GraphView, plan: FeaturePlan) -> None:
-        self.view, self.plan, self.walker = view, plan, Walker(view, plan)
+    def __init__(self, view: GraphView, plan: FeaturePlan, facts: ViewFacts | None = None) -> None:
+        facts = facts or ViewFacts.of(view, plan)
+        self.view, self.plan, self.routes = view, plan, Routes(view.schema, plan)
+        self.totals, self._walker = facts.totals, Walker(view, self.routes, facts)
         self._companions = [
-            (FeatureSpace(view.targeting(model.target), model.plan), model.predictor)
-            for model in plan.companions.values()
+            (FeatureSpace(view.targeting(model.target), model.plan, own), model.predictor)
+            for model, own in zip(plan.companions.values(), facts.companions, strict=True)
         ]
 
     def reach(
@@ -42,11 +46,19 @@ class FeatureSpace:
     ) -> Reached:
         """Walk from a few ascending sources, to candidates and to `given` pairs in their order."""
         predicted = self._predicted(sources) if self._companions else None
-        return self.walker.reach(sources, candidates, mask or self.walker.mask, given, predicted)
+        return self._walker.reach(sources, candidates, mask or self.view.mask(), given, predicted)
+
+    def reach_pairs(self, src: Indices, dst: Indices) -> Iterator[tuple[np.ndarray, Reached]]:
+        """Any number of pairs, some at a time, with their places."""
+        order = stable_order(src)
+        for start in range(0, len(order), _PAIRS_PER_WALK):
+            chosen = order[start : start + _PAIRS_PER_WALK]
+            given = src[chosen].astype(np.int32), dst[chosen].astype(np.int32)
+            yield chosen, self.reach(distinct(given[0]), 0, given=given)
 
     def features(self, pairs: Reached) -> np.ndarray:
         """One row per pair, in the order of `names`."""
-        return np.array([values for _, values in self._named(pairs)], np.float32).T
+        return as_matrix(self._named(pairs))
 
     def scored(
         self,
@@ -69,14 +81,14 @@ class FeatureSpace:
     @property
     def work(self) -> float:
         """At most how many links are followed for one source."""
-        return self.walker.work + sum(space.work for space, _ in self._companions)
+        entries = sum(len(rows.indices) for rows in self.view.stored.values())
+        return min(self.routes.work, entries * len(self.routes.steps)) + sum(
+            space.work for space, _ in self._companions
+        )
 
     def _named(self, pairs: Reached) -> Named:
         if self.plan.standard:
-            yield from pair_features(self.walker, pairs)
-            for name, values in self._nodes.items():
-                yield f"source: {name}", values[pairs.src]
-                yield f"target: {name}", values[pairs.dst]
+            yield from BuiltIn(self.routes, self.totals)(pairs)
         for extra in self._extras:
             yield from extra(pairs.src, pairs.dst)
 
@@ -85,16 +97,10 @@ class FeatureSpace:
         matrices = []
         for space, predictor in self._companions:
             rows = space.scored(predictor, sources)
-            best = rows.best(_PREDICTED_PER_SOURCE, space.walker.mask, floor=1e-30)
+            best = rows.best(_PREDICTED_PER_SOURCE, space.view.mask(), floor=1e-30)
             links = Adjacency.from_pairs(self.view.size, best.src, best.dst, best.score)
             matrices.append((links, links))
         return stack_hops(self.view.size, matrices, weighted=True)
-
-    @cached_property
-    def _nodes(self) -> dict[str, np.ndarray]:
-        ends = {relation_of(route[at]) for route in self.plan.meta_paths for at in (0, -1)}
-        columns = node_features(self.view, sorted(ends - {self.view.target.name}))
-        return {name: values.astype(np.float32) for name, values in columns.items()}
 
     @cached_property
     def _extras(self) -> list[Extra]:

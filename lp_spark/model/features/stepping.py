@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.kernels.compiled import Offsets, helper, int64, kernel
-from lp_spark.model.features.hops import Hops
+from lp_spark.kernels.compiled import Indices, Offsets, helper, int64, kernel, prefetch
 
 CHANNELS = 8
 WALK = 0  # the chance of a random walk; the only channel of a narrow step
@@ -15,6 +14,8 @@ PEERS, CLOSE_PEERS = 4, 5  # the last middle nodes' likeness to the source, and 
 STRONG = 6  # the chance of a walk that follows weights and recency
 FRESH = 7  # paths weighted by the freshness of their links
 
+AHEAD = 16
+
 
 class Channels(NamedTuple):
     """The nodes that a step reached, and a row of channels for each."""
@@ -23,33 +24,49 @@ class Channels(NamedTuple):
     values: np.ndarray
 
 
+class Front(NamedTuple):
+    """The nodes that a step leaves from. Each follows `costs` entries from its start."""
+
+    values: np.ndarray
+    degrees: Indices
+    starts: Offsets
+    costs: Indices
+
+
+class StepScratch(NamedTuple):
+    """A step sums into short arrays, so its time hardly depends on the size of the graph."""
+
+    slots: np.ndarray
+    """For each node, its place in those from 1. It is 0 between uses."""
+    ends: np.ndarray
+    origins: np.ndarray
+    sent: np.ndarray
+
+    @staticmethod
+    def allocate(size: int, budget: int) -> "StepScratch":
+        ends, origins = np.zeros((2, budget + 2 * AHEAD), np.uint32)
+        sent = np.empty((budget + 1, CHANNELS), np.float32)
+        return StepScratch(np.zeros(size, np.uint32), ends, origins, sent)
+
+
 @kernel
-def ration(
-    indptr: Offsets, front: Channels, source: int, budget: int, keys: np.ndarray, costs: Offsets
-) -> None:
-    """Set in `costs` how many links each node may follow: those that carry most come first.
-
-    Walks that have returned to the source stop, as they would only repeat the shorter ones.
-    """
-    nodes, values = front
-    total = 0
-    for at, node in enumerate(nodes):
-        costs[at] = 0 if node == source else indptr[node + 1] - indptr[node]
-        total += costs[at]
-    if total > budget:
-        for at in range(len(nodes)):
-            keys[at] = values[at, WALK] / np.float32(costs[at] + 1)
-        fit_budget(keys[: len(nodes)], costs, budget)
+def ration(chances: np.ndarray, costs: Indices, budget: int) -> None:
+    """Cut the `costs` of following each node's links. Those that carry most come first."""
+    if costs.sum() > budget:
+        keys = np.empty(len(costs), np.float32)
+        for at in range(len(costs)):
+            keys[at] = chances[at] / np.float32(costs[at] + 1)
+        fit_budget(keys, costs, budget)
 
 
 @kernel
-def fit_budget(keys: np.ndarray, costs: Offsets, budget: int) -> None:
+def fit_budget(keys: np.ndarray, costs: Indices, budget: int) -> None:
     """Zero the costs of the lowest keys until the rest fit the budget, without a sort."""
     bits = keys.view(np.uint32)  # positive floats order as their bits do
-    spent = np.zeros(2048, np.int64)
+    spent, bar = np.zeros(2048, np.int64), 0
     for at in range(len(bits)):
         spent[bits[at] >> 20] += costs[at]
-    bar = len(spent) - 1
+        bar = max(bar, int64(bits[at] >> 20))
     while bar > 0 and spent[bar] <= budget:
         budget -= spent[bar]
         bar -= 1
@@ -63,66 +80,79 @@ def fit_budget(keys: np.ndarray, costs: Offsets, budget: int) -> None:
 
 @helper
 def push(
-    hops: Hops, indptr: Offsets, front: Channels, costs: Offsets, sums: np.ndarray, out: Channels
+    indices: Indices,
+    weights: np.ndarray,
+    front: Front,
+    is_first: bool,
+    is_wide: bool,
+    scratch: StepScratch,
+    out: Channels,
 ) -> int:
-    """Carry WALK alone. Returns how many nodes it wrote to `out`, and leaves `sums` at zero."""
-    (nodes, values), (out_nodes, out_values) = front, out
-    indices, count = hops.indices, np.uint64(0)
-    for at, node in enumerate(nodes):
-        if costs[at]:
-            start = indptr[node]
-            chance = np.float32(max(values[at, WALK] / (indptr[node + 1] - start), 1e-30))
-            for entry in range(np.uint64(start), np.uint64(start + costs[at])):
-                end = np.uint32(indices[entry])
-                out_nodes[count] = end  # kept only if new, which spares a branch
-                count += np.uint64(sums[end] == 0)
-                sums[end] += chance
-    for at in range(np.int64(count)):
-        out_values[at, WALK] = sums[out_nodes[at]]
-        sums[out_nodes[at]] = 0
+    """Returns how many nodes it wrote to `out`, in the order in which it first reached them."""
+    slots, ends, origins, sent = scratch
+    nodes, values = out
+    total = _list_links(indices, front, is_first, is_wide, scratch)
+    weighted, count = is_wide and len(weights) > 0, np.uint32(0)
+    for at in range(min(total, len(nodes))):
+        for channel in range(CHANNELS):
+            values[at, channel] = 0
+    for link in range(np.uint64(total)):
+        prefetch(slots, int64(ends[link + np.uint64(AHEAD)]))
+        end, origin = ends[link], origins[link]
+        slot = slots[end]
+        count = np.uint32(count + (slot == 0))
+        slots[end] = slot = count if slot == 0 else slot
+        place = np.uint32(slot - 1)
+        nodes[place], ends[link] = end, place
+        values[place, WALK] += sent[origin, WALK]
+        if is_wide:
+            for channel in range(COUNT, STRONG):
+                values[place, channel] += sent[origin, channel]
+    if weighted:
+        _add_weighted(weights, front, scratch, values)
+    for at in range(count):
+        slots[nodes[at]] = 0
     return int64(count)
 
 
 @helper
-def push_wide(
-    hops: Hops,
-    indptr: Offsets,
-    front: Channels,
-    costs: Offsets,
-    first_step: bool,
-    sums: np.ndarray,
-    out: Channels,
+def _list_links(
+    indices: Indices, front: Front, is_first: bool, is_wide: bool, scratch: StepScratch
 ) -> int:
-    """As `push`, with every channel."""
-    (nodes, values), (out_nodes, out_values) = front, out
-    indices, weights, count = hops.indices, hops.weights, np.uint64(0)
-    weighted = len(weights) > 0
-    for at, node in enumerate(nodes):
+    """Write each link's end and origin, and what each origin sends. Returns how many there are."""
+    (values, degrees, starts, costs), (_, ends, origins, sent) = front, scratch
+    total, origin = np.uint64(0), np.uint32(0)
+    for at in range(len(costs)):
         if not costs[at]:
             continue
-        start, degree = indptr[node], np.float32(indptr[node + 1] - indptr[node])
-        root = np.float32(1) if first_step else np.sqrt(degree)
-        log = np.float32(1) if first_step or degree < 2 else np.log(degree)
-        chance, paths = np.float32(max(values[at, WALK] / degree, 1e-30)), values[at, COUNT]
-        by_root, by_log = values[at, ROOT_DAMPED] / root, values[at, LOG_DAMPED] / log
-        likeness = paths * paths / degree
-        strong, fresh = values[at, STRONG], values[at, FRESH] / root
-        for entry in range(np.uint64(start), np.uint64(start + costs[at])):
-            end = np.uint32(indices[entry])
-            out_nodes[count] = end
-            count += np.uint64(sums[end, WALK] == 0)
-            sums[end, WALK] += chance
-            sums[end, COUNT] += paths
-            sums[end, ROOT_DAMPED] += by_root
-            sums[end, LOG_DAMPED] += by_log
-            sums[end, PEERS] += likeness
-            sums[end, CLOSE_PEERS] += likeness * likeness
-            if weighted:
-                sums[end, STRONG] += strong * weights[entry, 0]
-                sums[end, FRESH] += fresh * weights[entry, 1]
-    for at in range(np.int64(count)):
-        end = out_nodes[at]
-        for channel in range(CHANNELS):
-            out_values[at, channel] = sums[end, channel]
-            sums[end, channel] = 0
-    return int64(count)
+        prefetch(indices, starts[min(at + AHEAD, len(costs) - 1)])
+        degree, paths = np.float32(degrees[at]), values[at, COUNT if is_wide else WALK]
+        sent[origin, WALK] = max(values[at, WALK] / degree, 1e-30)
+        if is_wide:
+            root = np.float32(1) if is_first else np.sqrt(degree)
+            log = np.float32(1) if is_first or degree < 2 else np.log(degree)
+            likeness = paths * paths / degree
+            sent[origin, COUNT] = paths
+            sent[origin, ROOT_DAMPED] = values[at, ROOT_DAMPED] / root
+            sent[origin, LOG_DAMPED] = values[at, LOG_DAMPED] / log
+            sent[origin, PEERS], sent[origin, CLOSE_PEERS] = likeness, likeness * likeness
+            sent[origin, STRONG], sent[origin, FRESH] = values[at, STRONG], values[at, FRESH] / root
+        start = np.uint64(starts[at])
+        for entry in range(np.uint64(costs[at])):
+            ends[total + entry], origins[total + entry] = indices[start + entry], origin
+        total, origin = total + np.uint64(costs[at]), np.uint32(origin + 1)
+    return int64(total)
+
+
+@helper
+def _add_weighted(
+    weights: np.ndarray, front: Front, scratch: StepScratch, values: np.ndarray
+) -> None:
+    """`ends` now holds each link's place among the values."""
+    _, places, origins, sent = scratch
+    link = 0
+    for at in range(len(front.costs)):
+        for entry in range(front.starts[at], front.starts[at] + front.costs[at]):
+            values[places[link], STRONG] += sent[origins[link], STRONG] * weights[entry, 0]
+            values[places[link], FRESH] += sent[origins[link], FRESH] * weights[entry, 1]
+            link += 1

@@ -1,44 +1,42 @@
-"""Sets the walking kernel up for one view and plan, and names what it returns."""
+"""Walks from a few sources at a time, in a task that holds the whole graph."""
 
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.graph.view import GraphView
-from lp_spark.kernels.compiled import Flags, Indices
+from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.masks import Mask
-from lp_spark.model.features import walking
-from lp_spark.model.features.ends import recent_links
+from lp_spark.model.features.candidates import Listed, Pool, Rows, relate
+from lp_spark.model.features.facts import NodeRows, Totals, find_facts
 from lp_spark.model.features.hops import Hops, hop_matrices, stack_hops
+from lp_spark.model.features.pairs import Reached
 from lp_spark.model.features.plan import FeaturePlan
-from lp_spark.model.features.routes import Route, beginnings, oriented_routes, relation_of, walks
-from lp_spark.model.features.walking import Pool, Tree, walk
+from lp_spark.model.features.stepping import StepScratch
+from lp_spark.model.features.tree import RATING_BACK, Routes
+from lp_spark.model.features.walking import empty_trail, search_hops, walk
 
-_ROWS_PER_WALK = 30_000
-_POPULAR = 150
-_WIDE_BUDGET, _NARROW_BUDGET = 30_000, 10_000
+_ROWS_PER_WALK = 10_000
 
 
-class Reached(NamedTuple):
-    """Pairs, in order of source, with what the walk found of each."""
+class ViewFacts(NamedTuple):
+    """What every walk on one view reads. One task finds it for all the others."""
 
-    src: Indices
-    dst: Indices
-    candidate: Flags
-    """False for a pair that was given."""
-    raw: np.ndarray
+    totals: Totals
+    nodes: NodeRows
+    companions: "list[ViewFacts]"
 
-    def where(self, keep: np.ndarray) -> "Reached":
-        return Reached(*(column[keep] for column in self))
-
-    def places(self) -> np.ndarray:
-        """Where each candidate stands among its source's by the blend of all paths, from 0."""
-        blend = (self.raw[:, walking.BLEND] * self.candidate).view(np.int32)  # orders as floats do
-        order = np.argsort((self.src.astype(np.int64) << 32) - blend, kind="stable")
-        places = np.empty(len(order), np.int64)
-        places[order] = np.arange(len(order)) - np.searchsorted(self.src, self.src)
-        return places
+    @staticmethod
+    def of(view: GraphView, plan: FeaturePlan) -> "ViewFacts":
+        job = InTask(view)
+        totals, found = find_facts(job, Routes(view.schema, plan))
+        companions = [
+            ViewFacts.of(view.targeting(each.target), each.plan)
+            for each in plan.companions.values()
+        ]
+        return ViewFacts(totals, NodeRows.at(job.shard(found)), companions)
 
 
 def in_walks(sources: Indices, candidates: int) -> list[Indices]:
@@ -48,19 +46,12 @@ def in_walks(sources: Indices, candidates: int) -> list[Indices]:
 
 
 class Walker:
-    """`routes` carry every channel. The target's `long_walks` carry only a walker's chance."""
-
-    def __init__(self, view: GraphView, plan: FeaturePlan) -> None:
-        self.view, self._plan, self.mask = view, plan, view.mask()
-        self.long_walks = [route for route in walks(view.target) if len(route) > 3]
-        short = [route for route in walks(view.target) if len(route) <= 3]
-        self.routes = [*short, *oriented_routes(view.target), *plan.meta_paths]
-        hops = {hop for route in self.routes for hop in route}
-        self._hop_names = sorted(hops - plan.companions.keys())
-        widths = [walking.RELATIVE + 1] * len(self.routes) + [1] * len(self.long_walks)
-        starts = np.cumsum([0, *widths]).tolist()
-        self._column = dict(zip(self.routes + self.long_walks, starts, strict=False))
-        self._width = starts[-1] + walking.LAST_COLUMNS
+    def __init__(self, view: GraphView, routes: Routes, facts: ViewFacts) -> None:
+        self._view, self._routes, self._facts = view, routes, facts
+        self._pool = Pool(view.mask().known, facts.nodes.priors, facts.totals.popular)
+        self._trail = empty_trail(routes.tree, view.size)
+        self._scratch = StepScratch.allocate(view.size, int(routes.tree.budget.max()))
+        self._listed = Listed.allocate(view.size, len(self._trail.nodes))
         self._with_predicted: Hops | None = None
 
     def reach(
@@ -71,71 +62,33 @@ class Walker:
         given: tuple[Indices, Indices],
         predicted: Hops | None,
     ) -> Reached:
-        hops = self._hops
+        view, routes, hops, tree = self._view, self._routes, self._hops, self._routes.tree
         if predicted:
             hops = self._with_predicted = hops.followed_by(predicted, reusing=self._with_predicted)
-        given_bounds = np.append(np.searchsorted(given[0], sources), len(given[0]))
-        bounds, offered, targets, raw = walk(
-            hops,
-            self._tree,
-            self._pool,
-            mask,
-            candidates,
-            self._width,
-            sources,
-            given_bounds,
-            given[1],
-        )
-        counts = np.diff(bounds)
-        place = np.arange(len(targets)) - np.repeat(bounds[:-1], counts)
-        return Reached(np.repeat(sources, counts), targets, place < np.repeat(offered, counts), raw)
-
-    def channels(self, pairs: Reached, route: Route) -> np.ndarray:
-        """The route's values, to be indexed by channel."""
-        return pairs.raw.T[self._column[route] :]
-
-    @property
-    def work(self) -> float:
-        """At most how many links the walk from one source follows."""
-        entries = sum(len(rows.indices) for rows in self.view.stored.values())
-        return float(np.minimum(self._tree.budget, entries).sum())
+        most = len(sources) * min(candidates, view.size) + len(given[1])
+        rows = Rows.allocate(len(sources), most, tree, routes.width)
+        bounds = np.append(np.searchsorted(given[0], sources), len(given[0]))
+        scratch = self._trail, self._scratch, self._listed
+        walk(hops, tree, self._pool, mask, sources, candidates, bounds, given[1], *scratch, rows)
+        relate(tree, rows.bounds, rows.best, rows.raw)
+        if budget := routes.plan.budget.search:
+            links = view.undirected().unweighted()
+            search_hops(links, budget, sources, self._scratch.slots, self._listed.nodes, rows)
+        counts, end = np.diff(rows.bounds), rows.bounds[-1]
+        src, dst, raw = np.repeat(sources, counts), rows.targets[:end], rows.raw[:end]
+        if view.target.signed:
+            raw[:, RATING_BACK] = self._ratings[view.adjacency().positions(dst, src)]
+        candidate = np.arange(end) < np.repeat(rows.bounds[:-1] + rows.offered, counts)
+        facts = self._facts.nodes.rows
+        return Reached(src, dst, candidate, raw, facts.take(src, axis=0), facts.take(dst, axis=0))
 
     @cached_property
     def _hops(self) -> Hops:
-        view = self.view
-        described = [view.schema.relation(relation_of(hop)) for hop in self._hop_names]
-        weighted = bool(self._plan.companions) or any(
-            each.weighted or each.timed for each in described
-        )
-        return stack_hops(view.size, [hop_matrices(view, hop) for hop in self._hop_names], weighted)
+        view, clocks = self._view, self._facts.totals.clocks
+        matrices = [hop_matrices(view, hop, clocks) for hop in self._routes.hops]
+        return stack_hops(view.size, matrices, self._routes.weighted)
 
     @cached_property
-    def _tree(self) -> Tree:
-        wide, hops = beginnings(self.routes), [*self._hop_names, *self._plan.companions]
-        steps = sorted(wide | beginnings(self.long_walks))
-        number = {step: at for at, step in enumerate(steps)}
-        return Tree(
-            parent=np.array([number.get(step[:-1], -1) for step in steps], np.int32),
-            hop=np.array([hops.index(step[-1]) for step in steps], np.int32),
-            budget=np.array([_WIDE_BUDGET if step in wide else _NARROW_BUDGET for step in steps]),
-            wide=np.array([step in wide for step in steps]),
-            column=np.array([self._column.get(step, -1) for step in steps], np.int32),
-        )
-
-    @cached_property
-    def _pool(self) -> Pool:
-        view = self.view
-        around = view.undirected().unweighted()
-        utility = np.where(self.mask.allowed, around.degrees, 0.0)
-        boost = np.ones(view.size)
-        if view.target.timed:
-            utility = self.mask.allowed * (recent_links(view, 0.03) + 0.005 * utility)
-            boost = np.sqrt((utility + 0.02) / (0.05 * around.degrees + 1))
-        popular = np.argsort(-utility, kind="stable")[:_POPULAR]
-        return Pool(
-            known=self.mask.known,
-            around=around,
-            prior=(0.5 * utility / max(utility.sum(), 1e-9)).astype(np.float32),
-            boost=boost.astype(np.float32),
-            popular=popular[utility[popular] > 0].astype(np.int32),
-        )
+    def _ratings(self) -> np.ndarray:
+        """The appended 0 is what position −1, no link, finds."""
+        return np.append(self._view.entries().rating, 0)

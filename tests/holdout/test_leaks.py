@@ -6,12 +6,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import lp_spark as lp
+from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.evaluation.planning import plan_protocol
 from lp_spark.evaluation.protocol import Settings
 from lp_spark.evaluation.splits import RandomSplit, TimeSplit
 from lp_spark.graph.schema import spell
 from lp_spark.io import TimeScale
-from tests.model.holdout.noise import noise_relations
+from tests.holdout.noise import noise_relations
 from tests.model.networks import GROUP, communities, visits
 from tests.views import typed_view
 
@@ -23,8 +24,8 @@ def planned(relations, by_time=False):
     full = typed_view(relations)
     targets = full.schema.targets
     split = TimeSplit(targets, 0.1, None, TimeScale()) if by_time else RandomSplit(targets, 0.1)
-    view = split(full)
-    return view, plan_protocol(full, view, split, Settings((10,), negatives=2000)).pairs
+    _, fold, protocol = plan_protocol(InTask(full), split, Settings((10,), negatives=2000))
+    return fold.view, protocol.pairs
 
 
 @pytest.mark.parametrize("seed", range(80))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
-from lp_spark.model.holdout.hiding import cut_at, hold_out
+from lp_spark.holdout.hiding import cut_at, hold_out
 from tests.views import numbers, typed_view
 
 USER_PLACE = {"src_type": "user", "dst_type": "place"}

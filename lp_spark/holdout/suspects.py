@@ -19,6 +19,12 @@ def undeclared(schema: Schema) -> set[str]:
     return {name for name in others if schema.restating(name) is not False}
 
 
+def declaring(schema: Schema) -> str | None:
+    """Hiding and checking other relations takes the whole graph. This says how to do without."""
+    names = " and ".join(map(repr, sorted(undeclared(schema))))
+    return f"set restates = false on {names}, if those rows are known beforehand" if names else None
+
+
 def doubted_relations(view: GraphView, by_time: bool) -> set[str]:
     """Those that neither the user nor a time cut has cleared."""
     schema = view.schema

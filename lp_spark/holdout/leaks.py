@@ -8,8 +8,7 @@ import numpy as np
 from lp_spark.errors import InputError
 from lp_spark.graph.schema import Path, Schema, Step, spell
 from lp_spark.graph.view import GraphView
-from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.model.holdout.evidence import (
+from lp_spark.holdout.evidence import (
     Lead,
     LeakEvidence,
     Pairs,
@@ -18,9 +17,10 @@ from lp_spark.model.holdout.evidence import (
     look_alikes,
     sample_of,
 )
-from lp_spark.model.holdout.profiles import Profiles
-from lp_spark.model.holdout.suspects import doubted_relations, relations_of, suspect_paths
-from lp_spark.model.holdout.totals import least_lead_on_signs, telling_totals
+from lp_spark.holdout.profiles import Profiles
+from lp_spark.holdout.suspects import doubted_relations, relations_of, suspect_paths
+from lp_spark.holdout.totals import least_lead_on_signs, telling_totals
+from lp_spark.kernels.adjacency import Adjacency
 
 
 def check_for_leaks(

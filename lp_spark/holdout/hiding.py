@@ -12,14 +12,14 @@ import numpy as np
 from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import Path, Step
 from lp_spark.graph.view import GraphView
+from lp_spark.holdout.profiles import Profiles
+from lp_spark.holdout.suspects import undeclared
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.arrays import distinct, lowest_in_groups
 from lp_spark.kernels.compiled import Flags, Floats, Indices
 from lp_spark.kernels.hashing import uniform
 from lp_spark.kernels.step import Leg
 from lp_spark.measures.scorers.chain import Chain
-from lp_spark.model.holdout.profiles import Profiles
-from lp_spark.model.holdout.suspects import undeclared
 
 _MOST_STEPS, _MOST_PATHS, _SAMPLED_ROWS = 3, 24, 1_000
 # With fewer distinct times than this share of its rows, a target's times are days or years.

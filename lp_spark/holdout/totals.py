@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lp_spark.graph.view import GraphView
+from lp_spark.holdout.evidence import Lead
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Floats
-from lp_spark.model.holdout.evidence import Lead
 
 # Activity in one relation honestly predicts activity in another, but never nearly without fail.
 NEARLY_ALWAYS, IN_NOISE = 0.4, 0.06

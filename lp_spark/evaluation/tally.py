@@ -1,0 +1,78 @@
+"""What one task counts of one measure's scores. The tasks' counts add up."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lp_spark.engine.sharded.shard import Shard
+from lp_spark.evaluation.candidates import Candidates, EndValues, LinkRanks
+from lp_spark.evaluation.top_n import TopN
+from lp_spark.holdout.sampling import Sampled
+from lp_spark.kernels.arrays import spans
+from lp_spark.kernels.compiled import Floats, Indices, Offsets
+from lp_spark.kernels.hashing import pair_keys
+from lp_spark.kernels.score_rows import ScoreRows
+from lp_spark.metrics.ranking import DEPTHS
+
+
+class Tally:
+    """Sources are given by their places in the sample. A link's score comes before its counts."""
+
+    def __init__(self, sampled: Sampled) -> None:
+        count = len(sampled.links.indices)
+        self._sampled = sampled
+        self.score: Floats = np.full(count, np.nan)
+        self.above, self.tied = np.zeros(count, np.int64), np.zeros(count, np.int64)
+        self.scored = np.zeros(len(sampled.nodes), np.int64)
+        """How many of each source's candidates have a score."""
+        self.top_n = TopN(count, max(DEPTHS) * count)
+
+    def links_at(self, shard: Shard, places: Indices) -> tuple[Offsets, Offsets, Indices]:
+        """The test links of these sources that end at the shard: their numbers, which of the
+        sources each starts at, and their targets in the shard's own numbers."""
+        indptr, targets, _ = self._sampled.links
+        counts = indptr[places + 1] - indptr[places]
+        links = spans(indptr[places], counts)
+        own = shard.local(targets[links])
+        return links[own >= 0], np.repeat(np.arange(len(places)), counts)[own >= 0], own[own >= 0]
+
+    def count(self, shard: Shard, candidates: Candidates, places: Indices, rows: ScoreRows) -> None:
+        self._add(shard, places, *candidates.survey(rows, self._ranks(places), self.top_n.floor))
+
+    def count_in_order(
+        self, shard: Shard, candidates: Candidates, places: Indices, own: Indices, ends: EndValues
+    ) -> None:
+        """`own` has the sources as `candidates` numbers them."""
+        done = 0
+        while done < len(places):
+            rest, ranks = ends._replace(of_src=ends.of_src[done:]), self._ranks(places[done:])
+            room = min(shard.layout.entries, self.top_n.depth)
+            scored, high = candidates.survey_in_order(
+                rest, own[done:], ranks, self.top_n.floor, room
+            )
+            self._add(shard, places[done : done + len(scored)], scored, high)
+            done += len(scored)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        counts = {"score": self.score, "above": self.above, "tied": self.tied}
+        return counts | {"scored": self.scored} | self.top_n.columns()
+
+    def merge(self, parts: Sequence[dict[str, np.ndarray]]) -> "Tally":
+        """Add other tasks' `columns`."""
+        for part in parts:
+            self.score = np.fmax(self.score, part["score"])
+            self.above += part["above"]
+            self.tied += part["tied"]
+            self.scored += part["scored"]
+            self.top_n.merge(part)
+        return self
+
+    def _ranks(self, places: Indices) -> LinkRanks:
+        indptr = self._sampled.links.indptr
+        return LinkRanks(indptr[places], indptr[places + 1], self.score, self.above, self.tied)
+
+    def _add(self, shard: Shard, places: Indices, scored: Offsets, high: ScoreRows) -> None:
+        self.scored[places] += scored
+        of_pairs, symmetric = np.repeat(places, np.diff(high.indptr)), shard.schema.target.symmetric
+        keys = pair_keys(self._sampled.keys[of_pairs], shard.nodes.keys[high.dst], symmetric)
+        self.top_n.add(high.score.copy(), self._sampled.weights[of_pairs], keys)

@@ -1,0 +1,126 @@
+"""The model on shards, against a task that holds the whole graph. No JVM is needed."""
+
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+
+from lp_spark.engine.sharded.scope import every_node
+from lp_spark.engine.sharded.stages import Stages
+from lp_spark.engine.transport.blocks import arrays_to_driver
+from lp_spark.model import folds
+from lp_spark.model.classifier import Sample
+from lp_spark.model.features.plan import FeaturePlan, WalkBudget, as_matrix
+from lp_spark.model.features.space import FeatureSpace
+from lp_spark.model.sharded.rows import walk
+from lp_spark.model.sharded.view import ShardedView
+from lp_spark.model.training_set import Drawing
+from tests.model.networks import communities, training_set, visits
+from tests.views import engine_of, whole_view
+
+EDGES = communities(120, 400)
+RANDOM = np.random.default_rng(0)
+TIMES, SIGNS = RANDOM.permutation(len(EDGES)), RANDOM.choice([-2, 1, 3], len(EDGES))
+USERS = {"src_type": "user", "dst_type": "user"}
+PLACES = {"edges": visits(120), "src_type": "user", "dst_type": "place"}
+GRAPHS = {
+    "plain": {"link": {"edges": EDGES}},
+    "text ids": {"link": {"edges": [(f"n{u}", f"n{v}") for u, v in EDGES]}},
+    "timed": {
+        "link": {"edges": np.vstack([EDGES, EDGES[:99]]), "time": np.append(TIMES, TIMES[-99:])}
+    },
+    "weighted, directed": {"link": {"edges": EDGES, "weight": 1.0 + TIMES, "directed": True}},
+    "signed": {"link": {"edges": EDGES, "sign": SIGNS, "directed": True}},
+    "two types": {"link": PLACES},
+    "typed": {
+        "link": {"edges": EDGES, **USERS},
+        "visit": {**PLACES, "restates": False},
+        "same": {**PLACES, "edges": [(n, n % 60) for n in range(60)], "anchor": True},
+    },
+}
+TYPED = FeaturePlan(meta_paths=(("visit", "^visit"), ("same", "^visit", "link")))
+
+
+def plan_for(name):
+    return TYPED if name == "typed" else FeaturePlan()
+
+
+def candidates_on_shards(engine, plan, count=300):
+    job = Stages(engine)
+    view = ShardedView.of(job, plan)
+    features = view.features
+
+    def send(_, walked):
+        src, dst, *_ = walked.pairs
+        yield arrays_to_driver(src=src, dst=dst, x=as_matrix(features(walked.pairs)).ravel())
+
+    (found,) = walk(job, view, every_node(job, engine.schema.target.src_type), count, send)
+    src, dst = found.joined("src"), found.joined("dst")
+    return in_order(src, dst, found.joined("x", np.float32).reshape(len(src), -1))
+
+
+def candidates_in_a_task(engine, plan, count=300):
+    view = whole_view(engine)
+    space = FeatureSpace(view, plan)
+    pairs = space.reach(view.nodes.of_type(view.target.src_type), count)
+    return in_order(pairs.src, pairs.dst, space.features(pairs))
+
+
+def in_order(src, dst, features):
+    codes = src.astype(np.int64) << 32 | dst
+    return np.sort(codes), features[np.argsort(codes)]
+
+
+@pytest.mark.parametrize(
+    ("name", "shards", "budget"),
+    [("plain", 1, 1 << 30), ("timed", 4, 1 << 20), *((name, 3, 1 << 30) for name in GRAPHS)],
+)
+def test_where_no_budget_binds_the_features_are_those_of_one_task(name, shards, budget):
+    engine, plan = engine_of(GRAPHS[name], shards=shards, budget=budget), plan_for(name)
+
+    pairs, features = candidates_on_shards(engine, plan)
+    expected_pairs, expected = candidates_in_a_task(engine, plan)
+
+    np.testing.assert_array_equal(pairs, expected_pairs)
+    np.testing.assert_allclose(features, expected, atol=2e-4)
+
+
+def test_where_budgets_bind_nearly_all_the_candidates_and_features_agree():
+    edges = communities(1000, 12_000)
+    hub = np.column_stack([np.zeros(400, int), np.arange(1, 401)])
+    engine = engine_of({"link": {"edges": np.vstack([edges, hub])}}, shards=6)
+    plan = FeaturePlan(budget=WalkBudget(wide=1500, narrow=400))
+
+    pairs, features = candidates_on_shards(engine, plan, 30)
+    expected_pairs, expected = candidates_in_a_task(engine, plan, 30)
+
+    both, ours, theirs = np.intersect1d(pairs, expected_pairs, return_indices=True)
+    assert len(pairs) == len(expected_pairs)
+    assert len(both) > 0.9 * len(pairs)
+    assert np.abs(features[ours] - expected[theirs]).mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("text ids", "random"),
+        ("timed", "time"),
+        ("weighted, directed", "one-way"),
+        ("signed", "random"),
+        ("typed", "new-users"),
+    ],
+)
+def test_the_training_set_is_that_of_one_task(name, split, monkeypatch):
+    monkeypatch.setattr(folds, "_MOST_FOLD_ENTRIES", 1)
+    engine, plan = engine_of(GRAPHS[name], shards=3), plan_for(name)
+
+    found, _ = Drawing(plan, split, 60).on_shards(Stages(engine), [])
+    batches = [b for each in found for b in engine.router.table(each, None).to_batches()]
+    ours = Sample.concatenate(list(map(Sample.from_arrow, batches))).in_order()
+    expected = training_set(whole_view(engine), split, 60, plan=plan)
+
+    assert len(ours) == pytest.approx(len(expected), rel=0.02)
+    for column, theirs in zip(astuple(ours), astuple(expected), strict=True):
+        means = (each.astype(float).mean(axis=0) for each in (column, theirs))
+        if column.dtype != np.int64:
+            np.testing.assert_allclose(*means, rtol=0.03, atol=0.01)
