@@ -47,8 +47,12 @@ class EndValues(NamedTuple):
 
 def suggestible(shard: Shard) -> Flags:
     """The nodes that may be suggested to anyone."""
-    listed = mask_in(shard.view) if isinstance(shard, WholeShard) else Masks(shard, None)
-    return listed.allowed & shard.kept(ROLES, "allowed")
+
+    def find() -> Flags:
+        listed = mask_in(shard.view) if isinstance(shard, WholeShard) else Masks(shard, None)
+        return listed.allowed & shard.kept(ROLES, "allowed")
+
+    return shard.remember(suggestible, find)
 
 
 @dataclass(frozen=True)

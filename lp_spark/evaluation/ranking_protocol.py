@@ -12,7 +12,7 @@ from lp_spark.evaluation.labelled_pairs import LabelledPairs, PairAnswer
 from lp_spark.evaluation.protocol import Portion, Protocol, Settings
 from lp_spark.evaluation.scorecard import Scorecard
 from lp_spark.evaluation.summary import ProtocolSummary
-from lp_spark.evaluation.tally import Tally
+from lp_spark.evaluation.tally import Tally, pairs_at
 from lp_spark.holdout.sampling import Sampled
 from lp_spark.kernels.compiled import Indices, Offsets
 from lp_spark.kernels.ordered import Queue
@@ -52,7 +52,7 @@ class RankingProtocol(Protocol):
         sources = sources[portion.owns(sources)]
         if isinstance(scorer, Ordered):
             places, (allowed, *_, groups) = self.sampled.places(sources), candidates.mask
-            links, rows, dst = tally.links_at(shard, places)
+            links, rows, dst = pairs_at(shard, self.sampled.links, places)
             scores = scorer.pairs(sources[rows], dst)
             tally.score[links] = np.where(scores > 0, rounded(scores), np.nan)
             queue = Queue.of(scorer.of_dst, allowed, groups)
@@ -61,7 +61,7 @@ class RankingProtocol(Protocol):
         else:
             for block in in_blocks(sources, scorer.row_sizes(sources)):
                 found, places = _scores(scorer, block, candidates), self.sampled.places(block)
-                links, rows, dst = tally.links_at(shard, places)
+                links, rows, dst = pairs_at(shard, self.sampled.links, places)
                 tally.score[links] = rounded(found.at(block[rows], dst, shard.size, np.nan))
                 tally.count(shard, candidates, places, found)
         pairs = self.pairs.ask(scorer, portion) if self.pairs else None

@@ -217,8 +217,12 @@ def _card(named: NamedMeasure, schema: Schema, seed: int, started: float) -> Sco
 
 
 def _portions(task: Task, measures: Sequence[NamedMeasure]) -> Iterator[tuple[int, Portion]]:
-    """All tasks share a measure, unless several need fitting: those divide the tasks among them."""
-    to_fit = [at for at, named in enumerate(measures) if named.measure.has_fit]
+    """All tasks share a measure, but those whose time goes on fitting divide the tasks."""
+    to_fit = [
+        at
+        for at, named in enumerate(measures)
+        if named.measure.has_fit and not can_run(named.measure, task.view.schema)
+    ]
     for at in range(len(measures)):
         team = range(task.count)
         if at in to_fit:

@@ -8,11 +8,21 @@ from lp_spark.engine.sharded.shard import Shard
 from lp_spark.evaluation.candidates import Candidates, EndValues, LinkRanks
 from lp_spark.evaluation.top_n import TopN
 from lp_spark.holdout.sampling import Sampled
+from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.arrays import spans
 from lp_spark.kernels.compiled import Floats, Indices, Offsets
 from lp_spark.kernels.hashing import pair_keys
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.metrics.ranking import DEPTHS
+
+
+def pairs_at(shard: Shard, pairs: Adjacency, places: Indices) -> tuple[Offsets, Offsets, Indices]:
+    """Of the pairs in these rows, those that end at the shard: their numbers, which of the rows
+    each is in, and their targets in the shard's own numbers."""
+    counts = pairs.indptr[places + 1] - pairs.indptr[places]
+    numbers = spans(pairs.indptr[places], counts)
+    own = shard.local(pairs.indices[numbers])
+    return numbers[own >= 0], np.repeat(np.arange(len(places)), counts)[own >= 0], own[own >= 0]
 
 
 class Tally:
@@ -26,15 +36,6 @@ class Tally:
         self.scored = np.zeros(len(sampled.nodes), np.int64)
         """How many of each source's candidates have a score."""
         self.top_n = TopN(count, max(DEPTHS) * count)
-
-    def links_at(self, shard: Shard, places: Indices) -> tuple[Offsets, Offsets, Indices]:
-        """The test links of these sources that end at the shard: their numbers, which of the
-        sources each starts at, and their targets in the shard's own numbers."""
-        indptr, targets, _ = self._sampled.links
-        counts = indptr[places + 1] - indptr[places]
-        links = spans(indptr[places], counts)
-        own = shard.local(targets[links])
-        return links[own >= 0], np.repeat(np.arange(len(places)), counts)[own >= 0], own[own >= 0]
 
     def count(self, shard: Shard, candidates: Candidates, places: Indices, rows: ScoreRows) -> None:
         self._add(shard, places, *candidates.survey(rows, self._ranks(places), self.top_n.floor))

@@ -7,7 +7,7 @@ import numpy as np
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Flags, Indices, Offsets, helper, int64, kernel, prefetch
 from lp_spark.kernels.masks import NO_GROUP, Mask
-from lp_spark.model.features.stepping import AHEAD, CHANNELS, STRONG, WALK, fit_budget
+from lp_spark.model.features.stepping import AHEAD, CHANNELS, STRONG, WALK, fit_budget, slot_for
 from lp_spark.model.features.tree import BLEND, RELATIVE, RELATIVE_BLEND, Tree
 
 
@@ -18,6 +18,8 @@ class Pool(NamedTuple):
     priors: np.ndarray
     """For each node, its part in the blend whatever the source, and the factor on its blend."""
     popular: Indices
+    has_groups: bool = True
+    """False spares a look-up for each node, where the mask has all in one group."""
 
 
 class Trail(NamedTuple):
@@ -65,7 +67,7 @@ class Listed(NamedTuple):
     @staticmethod
     def allocate(size: int, trail: int) -> "Listed":
         wanted, rows = np.zeros((2, size + 2), np.int32)
-        nodes = np.zeros(size + 2 + AHEAD, np.uint32)
+        nodes = np.zeros(size + 2 + 2 * AHEAD, np.uint32)
         return Listed(
             nodes, np.zeros(size + 2, np.float32), wanted, rows, np.empty(trail, np.uint32)
         )
@@ -100,18 +102,13 @@ def add_rows(
         count = reached = _list(nodes, slots, count, node)
     for node in given:
         count = _list(nodes, slots, count, node)
-    top = np.float32(0)
-    for slot in range(1, count + 1):
-        prefetch(pool.priors, 2 * int64(nodes[slot + AHEAD]))
-        blend[slot] = (blend[slot] + pool.priors[nodes[slot], 0]) * pool.priors[nodes[slot], 1]
-        top = max(top, blend[slot]) if closed < slot <= reached else top
-    out.best[at, -1] = top
+    out.best[at, -1] = _add_priors(pool.priors, closed, reached, count, listed)
 
     last = first = out.bounds[at]
     if candidates:
-        _mark_eligible(mask, source, closed, reached, slots, listed)
+        _mark_eligible(mask, pool.has_groups, source, closed, reached, slots, listed)
         fit_budget(blend[closed + 1 : reached + 1], wanted[closed + 1 : reached + 1], candidates)
-        for slot in range(closed + 1, reached + 1):
+        for slot in range(np.uint64(closed + 1), np.uint64(reached + 1)):
             if wanted[slot]:
                 out.targets[last] = nodes[slot]
                 last += 1
@@ -120,7 +117,7 @@ def add_rows(
         out.targets[last + place] = node
     end = out.bounds[at + 1]
     _read(tree, trail, out.targets[first:end], slots, listed, out.raw[first:end])
-    for slot in range(1, count + 1):
+    for slot in range(np.uint64(1), np.uint64(count + 1)):
         slots[nodes[slot]], blend[slot] = 0, 0
 
 
@@ -188,30 +185,51 @@ def _blend(
 ) -> int:
     """Sum the routes' chances, and note each route's best past the first `closed` slots."""
     (nodes, values, starts, ends), count = trail, np.uint32(closed)
+    met, blend, _, _, places = listed
     for step in range(len(tree.parent)):
         if tree.column[step] < 0 or not tree.wide[step]:
             continue
         top = np.float32(1e-30)
         for at in range(np.uint64(starts[step]), np.uint64(ends[step])):
-            slot = slots[nodes[at]]
-            count = np.uint32(count + (slot == 0))
-            slots[nodes[at]] = listed.places[at] = slot = count if slot == 0 else slot
-            listed.nodes[slot] = nodes[at]
-            listed.blend[slot] += values[at, WALK] + values[at, STRONG]
-            top = max(top, values[at, WALK] * np.float32(slot > closed))
+            slot, count = slot_for(slots, nodes[at], count)
+            places[at], met[slot] = slot, nodes[at]
+            blend[slot] += values[at, WALK] + values[at, STRONG]
+            if values[at, WALK] > top and slot > closed:
+                top = values[at, WALK]
         best[step] = top
     return int64(count)
 
 
 @helper
+def _add_priors(
+    priors: np.ndarray, closed: int, reached: int, count: int, listed: Listed
+) -> np.float32:
+    """Returns the highest blend of a node that was reached, and is not closed."""
+    nodes, blend, top = listed.nodes, listed.blend, np.float32(0)
+    for slot in range(np.uint64(1), np.uint64(count + 1)):
+        prefetch(priors, 2 * int64(nodes[slot + np.uint64(2 * AHEAD)]))
+        blend[slot] = (blend[slot] + priors[nodes[slot], 0]) * priors[nodes[slot], 1]
+        if blend[slot] > top and closed < int64(slot) <= reached:
+            top = blend[slot]
+    return top
+
+
+@helper
 def _mark_eligible(
-    mask: Mask, source: int, closed: int, reached: int, slots: np.ndarray, listed: Listed
+    mask: Mask,
+    has_groups: bool,
+    source: int,
+    closed: int,
+    reached: int,
+    slots: np.ndarray,
+    listed: Listed,
 ) -> None:
     allowed, _, excluded, groups = mask
     nodes, wanted, group = listed.nodes, listed.wanted, groups[source]
-    for slot in range(closed + 1, reached + 1):
-        prefetch(groups, int64(nodes[slot + AHEAD]))
-        wanted[slot] = allowed[nodes[slot]] & (groups[nodes[slot]] == group) & (group != NO_GROUP)
+    for slot in range(np.uint64(closed + 1), np.uint64(reached + 1)):
+        wanted[slot] = allowed[nodes[slot]]
+    for slot in range(closed + 1, (reached + 1) * has_groups):
+        wanted[slot] &= (groups[nodes[slot]] == group) & (group != NO_GROUP)
     for node in excluded.indices[excluded.indptr[source] : excluded.indptr[source + 1]]:
         wanted[slots[node]] = 0
 

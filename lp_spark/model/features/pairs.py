@@ -59,7 +59,7 @@ class BuiltIn(NamedTuple):
         yield "all paths: relative", _log(100 * raw[:, tree.RELATIVE_BLEND])
         # A walk cannot tell far from unreachable once its budget is spent; components can.
         connected = totals.components(pairs.of_src) == totals.components(pairs.of_dst)
-        yield "hops", np.log1p(np.where(connected, self._hops(raw), FARTHEST))
+        yield "hops", _log1p(np.where(connected, self._hops(raw), FARTHEST))
         yield "same component", connected
         near, far = (
             totals.degrees(end, schema.undirected()) for end in (pairs.of_src, pairs.of_dst)
@@ -103,7 +103,7 @@ class BuiltIn(NamedTuple):
         if marks & {"+", "-"}:  # signed routes are many, so each gets one feature
             yield "damped paths", _log(channels[stepping.ROOT_DAMPED])
             return
-        yield "paths", np.log1p(channels[stepping.COUNT])
+        yield "paths", _log1p(channels[stepping.COUNT])
         yield "walk", _log(channels[stepping.WALK] * self._targets)
         if len(route) > 1:
             yield "damped paths", _log(channels[stepping.ROOT_DAMPED])
@@ -138,7 +138,7 @@ def _shared(channels: np.ndarray, leaving: np.ndarray, arriving: np.ndarray) -> 
     shared = channels[stepping.COUNT]
     yield "Jaccard", np.sqrt(shared / (leaving + arriving - shared))
     yield "overlap", shared / np.minimum(leaving, arriving)
-    yield "Adamic-Adar", np.log1p(channels[stepping.LOG_DAMPED])
+    yield "Adamic-Adar", _log1p(channels[stepping.LOG_DAMPED])
 
 
 def _peers(channels: np.ndarray, leaving: np.ndarray, arriving: np.ndarray) -> Named:
@@ -152,4 +152,10 @@ def _peers(channels: np.ndarray, leaving: np.ndarray, arriving: np.ndarray) -> N
 
 def _log(ratio: np.ndarray) -> np.ndarray:
     """Logarithmic around 1, and level near 0, where a pair has no evidence."""
-    return np.log1p(np.float32(10) * ratio)
+    return _log1p(np.float32(10) * ratio)
+
+
+def _log1p(values: np.ndarray) -> np.ndarray:
+    """As accurate as numpy's (Kahan's correction), which most processors cannot vectorise."""
+    above = 1 + values
+    return np.log(above) - (above - 1 - values) / above

@@ -93,15 +93,13 @@ def push(
     nodes, values = out
     total = _list_links(indices, front, is_first, is_wide, scratch)
     weighted, count = is_wide and len(weights) > 0, np.uint32(0)
-    for at in range(min(total, len(nodes))):
+    for at in range(np.uint64(min(total, len(nodes)))):
         for channel in range(CHANNELS):
             values[at, channel] = 0
     for link in range(np.uint64(total)):
         prefetch(slots, int64(ends[link + np.uint64(AHEAD)]))
         end, origin = ends[link], origins[link]
-        slot = slots[end]
-        count = np.uint32(count + (slot == 0))
-        slots[end] = slot = count if slot == 0 else slot
+        slot, count = slot_for(slots, end, count)
         place = np.uint32(slot - 1)
         nodes[place], ends[link] = end, place
         values[place, WALK] += sent[origin, WALK]
@@ -113,6 +111,15 @@ def push(
     for at in range(count):
         slots[nodes[at]] = 0
     return int64(count)
+
+
+@helper
+def slot_for(slots: np.ndarray, node: int, count: np.uint32) -> tuple[np.uint32, np.uint32]:
+    """The node's slot, and how many are now taken. A branch would often be mispredicted."""
+    is_new = np.uint32(slots[node] == 0)
+    count = np.uint32(count + is_new)
+    slots[node] = slot = np.uint32(slots[node] + is_new * count)
+    return slot, count
 
 
 @helper

@@ -52,6 +52,7 @@ class Walker:
         self._trail = empty_trail(routes.tree, view.size)
         self._scratch = StepScratch.allocate(view.size, int(routes.tree.budget.max()))
         self._listed = Listed.allocate(view.size, len(self._trail.nodes))
+        self._groups: Indices | None = None
         self._with_predicted: Hops | None = None
 
     def reach(
@@ -65,6 +66,11 @@ class Walker:
         view, routes, hops, tree = self._view, self._routes, self._hops, self._routes.tree
         if predicted:
             hops = self._with_predicted = hops.followed_by(predicted, reusing=self._with_predicted)
+        if mask.groups is not self._groups:
+            self._groups, self._pool = (
+                mask.groups,
+                self._pool._replace(has_groups=bool(mask.groups.any())),
+            )
         most = len(sources) * min(candidates, view.size) + len(given[1])
         rows = Rows.allocate(len(sources), most, tree, routes.width)
         bounds = np.append(np.searchsorted(given[0], sources), len(given[0]))
