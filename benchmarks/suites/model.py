@@ -1,12 +1,14 @@
 """The supervised model on plain graphs: quality on published splits, and speed."""
 
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, mean
+from statistics import mean
 
 import numpy as np
 import pandas as pd
 
 import lp_spark as lp
+from benchmarks import footprint
 from benchmarks.answers import same_pair_scores
 from benchmarks.harness import Bench
 from benchmarks.inputs import Network
@@ -28,6 +30,16 @@ _TIMED = {
     "email-Eu-core": ("email-Eu-core-temporal.txt.gz", 3),
     "Bitcoin OTC": ("soc-sign-bitcoinotc.csv.gz", 4),
 }
+_HALF_LIVES = (None, "2d", "10d", "40d", "95d", "300d")
+_WEIGHTED = [
+    "adamic_adar",
+    "resource_allocation",
+    "preferential_attachment",
+    "popular",
+    "katz",
+    "rwr",
+]
+_BANDS = [0.05, 0.1, 0.2, 0.4, 0.7, 1.01]
 _NEIGHBOURS = [
     "common_neighbors",
     "jaccard",
@@ -38,7 +50,14 @@ _NEIGHBOURS = [
 
 
 def run(bench: Bench) -> None:
-    for part in (_nothing_to_learn, _speed, _published_splits, _later_links):
+    for part in (
+        _nothing_to_learn,
+        _speed,
+        _ranking_speed,
+        _published_splits,
+        _later_links,
+        _calibration,
+    ):
         with bench.surviving(part.__name__):
             part(bench)
 
@@ -61,27 +80,91 @@ def _published_splits(bench: Bench) -> None:
 
 
 def _later_links(bench: Bench) -> None:
-    ratios = []
+    """The single measures are given the half-life that suits the test links best."""
     for name, (file, time) in _TIMED.items():
         if bench.wants(row := f"later links, {name}"):
-            path = bench.data / "temporal" / file
-            with lp.Graph.from_edges(path, src=1, dst=2, time=time) as graph:
-                result = lp.evaluate(graph, [*_NEIGHBOURS, "katz", "rwr", "supervised"])
-            recall = {measure: figures["recall@10"] for measure, figures in result.results.items()}
-            ours = recall.pop("supervised")
+            opened = partial(lp.Graph.from_edges, bench.data / "temporal" / file, 1, 2, time=time)
+            recall = {}
+            for half_life in _HALF_LIVES:
+                with opened(half_life=half_life) as graph:
+                    measures = [*_WEIGHTED, *["supervised"] * (half_life is None)]
+                    for measure, figures in lp.evaluate(
+                        graph, measures, negatives=100
+                    ).results.items():
+                        recall[measure, half_life] = figures["recall@10"]
+            ours = recall.pop(("supervised", None))
             best = max(recall, key=recall.__getitem__)
-            ratios.append(ours / recall["adamic_adar"])
+            single = f"{best[0]} at {best[1] or 'no half-life'}, {recall[best]:.4f}"
             bench.report(
                 row,
-                {
-                    "Recall@10": ours,
-                    "Adamic-Adar": recall["adamic_adar"],
-                    "Ratio": ratios[-1],
-                    "Best single measure": f"{best}, {recall[best]:.4f}",
-                },
+                {"Recall@10": ours, "Best single measure": single, "Ratio": ours / recall[best]},
             )
-    if ratios:
-        bench.report("later links, geometric mean", {"Ratio": geometric_mean(ratios)})
+
+
+def _calibration(bench: Bench) -> None:
+    """Each band's mean score and share of test links, among the pairs that rankings hold."""
+    files = {name: (f"temporal/{file}", time) for name, (file, time) in _TIMED.items()}
+    for name, (file, time) in (files | {"ca-GrQc": ("static/ca-GrQc.txt", None)}).items():
+        if bench.wants(row := f"calibration, {name}"):
+            rows = pd.read_csv(
+                bench.data / file, sep=r"[\s,]+", comment="#", header=None, engine="python"
+            )
+            ends = np.sort(rows[[0, 1]], axis=1)
+            links = pd.DataFrame(ends, columns=["src", "dst"]).assign(
+                time=rows[time - 1] if time else 0
+            )
+            scored = pd.concat(_scored(bench, links, bool(time), split) for split in range(5))
+            bands = scored.groupby(pd.cut(scored.score, _BANDS, right=False), observed=False)
+            cells = {
+                f"From {band.left:g}": f"{own.score.mean():.2f}: {own.hit.mean():.2f} of {len(own):,}"
+                if len(own)
+                else ""
+                for band, own in bands
+            }
+            bench.report(row, cells)
+
+
+def _scored(bench: Bench, rows: pd.DataFrame, timed: bool, split: int) -> pd.DataFrame:
+    """With times, the splits test one period after another, each a tenth of the links so far."""
+    links = rows.groupby(["src", "dst"], as_index=False).time.min()
+    if timed:
+        cut, end = links.time.quantile([0.9 ** (split + 1), 0.9**split])
+        known, tests = rows[rows.time < cut], links[links.time.between(cut, end)]
+    else:
+        hidden = np.random.default_rng(split).random(len(links)) < 0.1
+        known, tests = links[~hidden], links[hidden]
+    with lp.Graph.from_edges(
+        bench.spark.createDataFrame(known), "src", "dst", time="time" if timed else None
+    ) as graph:
+        scored = lp.top_k(graph, "supervised", k=300).where(f"score >= {_BANDS[0]}").toPandas()
+    sought = {*zip(tests.src, tests.dst, strict=True), *zip(tests.dst, tests.src, strict=True)}
+    return scored.assign(hit=[pair in sought for pair in zip(scored.src, scored.dst, strict=True)])
+
+
+def _ranking_speed(bench: Bench) -> None:
+    """The time for each source is the difference between ranking for few and for many."""
+    for network in (Network(bench, 1_000_000), Network(bench, 10_000_000)):
+        if bench.wants(row := f"time per source, {network}"):
+            with lp.Graph.from_edges(network.path) as graph:
+                model, seconds = lp.train(graph), []
+                for count in (100, 100, 30_100):
+                    ranking = partial(_rank, graph, model, network.sources(count))
+                    seconds.append(footprint.in_session(bench.spark, ranking).seconds)
+            bench.report(
+                row, {"Set-up (s)": seconds[1], "ms a source": (seconds[2] - seconds[1]) / 30}
+            )
+    if bench.wants(row := "default evaluate, 1 M links"):
+        used = footprint.of(partial(_evaluate, Network(bench, 1_000_000).path))
+        bench.report(row, {"Seconds": used.seconds, "Peak memory (GB)": used.memory / 1e9})
+
+
+def _rank(graph: lp.Graph, model: lp.Model, sources: Path) -> None:
+    lp.top_k(graph, model, sources=sources).write.format("noop").save(mode="overwrite")
+
+
+def _evaluate(links: Path, output: Path) -> None:
+    with lp.Graph.from_edges(links) as graph:
+        lp.evaluate(graph).save(str(output))
 
 
 def _nothing_to_learn(bench: Bench) -> None:

@@ -1,10 +1,11 @@
 """Training one target's model: choose meta paths, draw examples, fit, and validate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
+from pyspark.sql import DataFrame
 
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.jobs.routes import fits_whole
@@ -18,16 +19,17 @@ from lp_spark.holdout.leaks import check_for_leaks
 from lp_spark.holdout.rules import TimeCut
 from lp_spark.holdout.suspects import undeclared
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.model.classifier import Sample, fit_classifier
+from lp_spark.model.classifier import Predictor, Sample, fit_classifier
 from lp_spark.model.classifier.checksums import checksum
 from lp_spark.model.discovery import useful_paths
 from lp_spark.model.examples import SOURCES
 from lp_spark.model.features.columns import column_names, pair_values
-from lp_spark.model.features.plan import FeaturePlan
+from lp_spark.model.features.plan import SMALL_GRAPH, THOROUGH, FeaturePlan
 from lp_spark.model.features.routes import Route, relation_of, relations_in, spell_routes
 from lp_spark.model.folds import ONE_WAY, planned_folds
 from lp_spark.model.learned import Learned
 from lp_spark.model.listing import schema_routes
+from lp_spark.model.probabilities import as_later_links, as_missing_links
 from lp_spark.model.settings import LABELS, ModelSettings
 from lp_spark.model.training_set import Drawing, TrainingSet, drawn
 from lp_spark.model.validation import validate
@@ -43,6 +45,8 @@ def train_alone(engine: Engine, settings: ModelSettings) -> Learned:
 def chosen_plan(engine: Engine, settings: ModelSettings) -> tuple[FeaturePlan, list[str]]:
     """With the meta paths that help, and what the summary says of them."""
     plan, schema = settings.requested(), engine.schema
+    if engine.statistics.link_count <= SMALL_GRAPH:
+        plan = replace(plan, budget=THOROUGH)
     _check_features(engine, settings)
     tried = schema_routes(schema) if plan.standard else []
     chosen = discover(engine, settings, plan, tried)
@@ -87,8 +91,9 @@ def fit_plan(
             engine.seed,
             settings.spies,
         )
-    ranks = not (schema.target.signed or is_labelled)
-    predictor, validation = validate(classifier.predictor, held_out, names, ranks)
+        ranks = not (schema.target.signed or is_labelled)
+        recalibrated = _recalibration(engine, settings, held_out, rows) if ranks else None
+    predictor, validation = validate(classifier.predictor, held_out, names, ranks, recalibrated)
     source = "the given labels" if is_labelled else f"a {_split(engine, settings)} split"
     opening = f"Trained {settings.classifier} on {len(names)} features, with {source}."
     return Learned(
@@ -103,6 +108,20 @@ def fit_plan(
         pipeline_checksum=checksum(classifier.predictor),
         read_from=engine.read_from,
     )
+
+
+def _recalibration(
+    engine: Engine, settings: ModelSettings, held_out: Sample, rows: DataFrame
+) -> Callable[[Predictor], Predictor] | None:
+    split = _split(engine, settings)
+    if split in ("random", ONE_WAY):
+        return as_missing_links(held_out)
+    if split == "new-users":
+        return None
+    batches = collected_table(rows.drop("src", "dst"), engine.budget)
+    sample = Sample.concatenate(list(map(Sample.from_arrow, batches)))
+    folds, order = np.concatenate([each["fold"].to_numpy() for each in batches]), sample.order()
+    return as_later_links(held_out, sample[order], folds[order])
 
 
 def _check_features(engine: Engine, settings: ModelSettings) -> None:

@@ -1,6 +1,6 @@
 """What held-out links say of a classifier: is it any good, where to cut, and what it relies on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,7 +17,11 @@ _ROWS_FOR_IMPORTANCE = 8000
 
 
 def validate(
-    predictor: Predictor, held_out: Sample, names: Sequence[str], ranks: bool
+    predictor: Predictor,
+    held_out: Sample,
+    names: Sequence[str],
+    ranks: bool,
+    recalibrated: Callable[[Predictor], Predictor] | None = None,
 ) -> tuple[Predictor, ValidationResults]:
     """The predictor to use, which is one feature alone if that clearly ranks better."""
     links = held_out[held_out.label]
@@ -43,9 +47,11 @@ def validate(
         quality = float(recall.mean())
     else:
         quality = -log_loss(predictor.log_odds(held_out.features), held_out) / len(held_out)
+    importance = _importance(predictor, held_out, names)
+    predictor = recalibrated(predictor) if recalibrated else predictor
     return predictor, ValidationResults(
         threshold=_threshold(predictor.probability(held_out.features), held_out),
-        importance=_importance(predictor, held_out, names),
+        importance=importance,
         candidate_recall=candidate_recall,
         quality=quality,
         notes=tuple(notes),

@@ -13,7 +13,7 @@ from lp_spark.engine.storage import Storage
 from lp_spark.engine.transport.router import Router
 from lp_spark.errors import InputError
 from lp_spark.model.classifier import ROW_SCHEMA, Sample, fit_classifier
-from lp_spark.model.classifier.calibration import calibrate
+from lp_spark.model.classifier.calibration import bent, calibrate
 from lp_spark.model.classifier.logistic import fit_logistic
 from lp_spark.model.settings import CLASSIFIERS
 
@@ -173,3 +173,23 @@ def test_calibration_never_reverses_the_order():
     sample = draw(5000)
     slope, _ = calibrate(-log_odds(sample.features), sample)
     assert slope > 0
+
+
+def test_the_bent_calibration_finds_the_chance_that_a_pair_is_missing():
+    """A tenth of the links is missing, and a tenth of the rest is hidden and labelled 1."""
+    random = np.random.default_rng(0)
+    margins = random.normal(-3, 2.5, 300_000)
+    missing = expit(margins)
+    label, ones = (
+        random.random(len(margins)) < 0.9 * missing / (1 + 0.9 * missing),
+        np.ones(len(margins)),
+    )
+    sample = Sample(margins[:, None], label, ones, ones, ones, ones)
+    straight = calibrate(margins, sample)
+
+    found = expit(
+        bent(straight, straight(margins), sample, hidden_share=0.1)(np.array([-3, -1, 0, 2]))
+    )
+
+    assert found == pytest.approx(expit([-3, -1, 0, 2]), rel=0.1)
+    assert expit(straight(np.array([2.0]))) < 0.7

@@ -124,3 +124,19 @@ def test_the_training_set_is_that_of_one_task(name, split, monkeypatch):
         means = (each.astype(float).mean(axis=0) for each in (column, theirs))
         if column.dtype != np.int64:
             np.testing.assert_allclose(*means, rtol=0.03, atol=0.01)
+
+
+def test_no_task_of_training_receives_the_whole_graph():
+    engine = engine_of({"link": {"edges": communities(3000, 30_000)}}, shards=8)
+    engine.router.deliveries.clear()
+
+    Drawing(FeaturePlan(), "random", 20).on_shards(Stages(engine), [])
+
+    entries = engine.statistics.entries(engine.schema.links())
+    for blocks in engine.router.deliveries:
+        links = [each for each in blocks if each.kind.startswith("links:")]
+        for kind in {each.kind for each in links}:
+            assert (
+                sum(len(each.columns["indices"]) for each in links if each.kind == kind)
+                < entries / 6
+            )

@@ -52,9 +52,12 @@ class Sample:
         names = [column.name for column in fields(Sample)]
         return Sample(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
+    def order(self) -> np.ndarray:
+        """One that only the rows' contents decide."""
+        return np.lexsort((self.features.sum(axis=1), self.kept, self.label, self.group))
+
     def in_order(self) -> "Sample":
-        """In an order that only the rows' contents decide."""
-        return self[np.lexsort((self.features.sum(axis=1), self.kept, self.label, self.group))]
+        return self[self.order()]
 
     def to_arrow(self) -> pa.RecordBatch:
         count, width = self.features.shape

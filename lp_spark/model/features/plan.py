@@ -32,6 +32,11 @@ class WalkBudget(NamedTuple):
     """For a breadth-first search that counts hops. Without one, the walks count them."""
 
 
+# On development splits of three networks, this found 2 to 4% more links in twice the time.
+# On a small graph, that time is a few seconds in all.
+THOROUGH, SMALL_GRAPH = WalkBudget(wide=30_000, narrow=10_000), 300_000
+
+
 @dataclass(frozen=True)
 class FeaturePlan:
     standard: bool = True
