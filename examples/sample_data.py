@@ -39,6 +39,7 @@ def tables() -> dict[str, pd.DataFrame]:
         "blocked.csv": strangers.head(20),
         "pairs.csv": strangers,
         "chats.csv": strangers.assign(messages=random.integers(1, 9, len(strangers))),
+        "labels.csv": pd.concat([pairs[held_out].assign(label=1), strangers.assign(label=0)]),
         "train.csv": pairs[~held_out],
         "test.csv": pairs[held_out],
         "contacts.csv": "@" + pairs[~held_out].astype(str),

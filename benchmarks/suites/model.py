@@ -116,7 +116,7 @@ def _calibration(bench: Bench) -> None:
             scored = pd.concat(_scored(bench, links, bool(time), split) for split in range(5))
             bands = scored.groupby(pd.cut(scored.score, _BANDS, right=False), observed=False)
             cells = {
-                f"From {band.left:g}": f"{own.score.mean():.2f}: {own.hit.mean():.2f} of {len(own):,}"
+                f"From {band.left:g}": f"{own.score.mean():.2f}, {own.hit.mean():.2f} ({len(own)})"
                 if len(own)
                 else ""
                 for band, own in bands
@@ -125,7 +125,7 @@ def _calibration(bench: Bench) -> None:
 
 
 def _scored(bench: Bench, rows: pd.DataFrame, timed: bool, split: int) -> pd.DataFrame:
-    """With times, the splits test one period after another, each a tenth of the links so far."""
+    """With times, each split tests another period."""
     links = rows.groupby(["src", "dst"], as_index=False).time.min()
     if timed:
         cut, end = links.time.quantile([0.9 ** (split + 1), 0.9**split])

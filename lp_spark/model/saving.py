@@ -33,7 +33,7 @@ FORMAT = 3
 
 _DESCRIPTION, _PIPELINE = "model.json", "pipeline"
 
-_BUDGET_BEFORE_FORMAT_3 = {"wide": 30_000, "narrow": 10_000, "search": 20_000}
+_BUDGET_BEFORE_FORMAT_3 = WalkBudget(30_000, 10_000, 20_000, hops_by_search=True)._asdict()
 
 Location = str | PathLike[str]
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "--output {out}/empty.csv",
     "train": f"train {_GRAPH} {_MODEL}",
     "learned": f"predict {_GRAPH} {_MODEL} --output {{out}}/learned.csv",
+    "features": f"features {_GRAPH} {_MODEL} --pairs {{data}}/pairs.csv --output {{out}}/features",
     "evaluate": f"evaluate {_GRAPH} --time time --measure adamic_adar --output {{out}}/report",
     "vectors": f"vectors {_GRAPH} --measure low_rank --output {{out}}/vectors",
     "align": "align --left {data}/links.csv --right {data}/twin.csv --anchors {data}/anchors.csv "
@@ -51,6 +52,7 @@ def assert_same_results(out, expected, same_model=True):
     """MLlib's forests differ between Spark versions, so across them models only mostly agree."""
     for name in ("ranking.csv", "walk", "pairs.csv"):
         pd.testing.assert_frame_equal(table(out / name), table(expected / name), rtol=1e-9)
+    pd.testing.assert_frame_equal(table(out / "features"), table(expected / "features"), atol=1e-4)
     assert (out / "empty.csv").read_text() == "src,dst,score,rank\n"
     for name in ("learned.csv", "matches.csv"):
         ours, theirs = table(out / name), table(expected / name)

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
+from lp_spark.engine.jobs.routes import prepared
 from lp_spark.model.features.space import FeatureSpace
 from tests.model.networks import communities, frame
-from tests.views import dense, score, view_of
+from tests.views import dense, engine_of, score, view_of
 
 SAVED = Path(__file__).parent / "saved"
 FIXTURE = SAVED / "format_1"
@@ -47,6 +48,18 @@ def test_katz_keeps_the_beta_that_its_model_was_trained_with(spark, tmp_path, na
         scores = [score(view, model, 0, other) for other in (7, 13, 150)]
         assert scores == pytest.approx(expected, rel=1e-4)
         assert tuple(FeatureSpace(view, model.learned.plan).names) == model.learned.feature_names
+
+
+def test_the_third_format_scores_as_it_did(spark):
+    model = lp.load_model(SAVED / "format_3")
+    scores = [score(VIEW, model, 0, other) for other in (7, 13, 150)]
+    assert scores == pytest.approx([0.034542722, 0.070709523, 0.00039215211], rel=1e-4)
+
+
+def test_an_old_model_is_refused_where_its_scores_would_change(model):
+    engine = engine_of({"link": {"edges": communities(2000, 9000)}}, budget=1 << 20)
+    with pytest.raises(lp.InputError, match="train the model again"):
+        prepared(engine, [model])
 
 
 @pytest.mark.parametrize("path", ["~/m", "m[1]", "m{a,b}*", "relative/m", "m 10:30"])

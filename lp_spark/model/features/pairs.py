@@ -76,10 +76,10 @@ class BuiltIn(NamedTuple):
             yield f"target: {name}", totals.feature(pairs.of_dst, at)
 
     def _hops(self, raw: np.ndarray) -> np.ndarray:
-        if self.routes.plan.budget.search:
+        if self.routes.plan.budget.hops_by_search:
             return raw[:, tree.HOPS]
         lengths = walks(self.routes.schema.target)
-        hops = np.full(len(raw), len(lengths[-1]) + 2, np.float32)
+        hops = np.maximum(raw[:, tree.HOPS], len(lengths[-1]) + 1)
         for route in reversed(lengths):
             np.copyto(hops, len(route), where=self.routes.channels(raw, route)[stepping.WALK] > 0)
         return hops

@@ -29,12 +29,15 @@ class WalkBudget(NamedTuple):
     narrow: int = 2_500
     """For the steps of long walks, which carry only a walker's chance."""
     search: int = 0
-    """For a breadth-first search that counts hops. Without one, the walks count them."""
+    """For a breadth-first search that counts the hops of pairs beyond the longest walk. Shards
+    leave it out: on a large graph, it would seldom get that far."""
+    hops_by_search: bool = False
+    """It counts the hops of all pairs, as it did before model format 3."""
 
 
 # On development splits of three networks, this found 2 to 4% more links in twice the time.
 # On a small graph, that time is a few seconds in all.
-THOROUGH, SMALL_GRAPH = WalkBudget(wide=30_000, narrow=10_000), 300_000
+THOROUGH, SMALL_GRAPH = WalkBudget(wide=30_000, narrow=10_000, search=20_000), 300_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class FeaturePlan:
     @property
     def obstacle(self) -> str | None:
         """If these features need the whole graph in a task, what the user could change."""
-        if self.budget.search:
+        if self.budget.hops_by_search:
             return "train the model again with this release"
         if self.companions:
             return "train with collective=false"
