@@ -90,7 +90,7 @@ class _OneTask:
         self.sent = []
 
     def blocks(self, work, tasks):
-        return list(work(Task(1, self.view, self.view, Received(0, self.sent), {})))
+        return list(work(Task(1, self.view, Received(0, self.sent), {})))
 
     def with_blocks(self, name, blocks):
         self.sent = blocks
