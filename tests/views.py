@@ -33,7 +33,7 @@ def engine_of(relations, *targets, shards=1, budget=1 << 32, nodes=()):
     schemas, readings = {}, []
     for name, given in relations.items():
         given = dict(given)
-        edges = given.pop("edges")
+        edges, origin = given.pop("edges"), given.pop("origin", None)
         columns = {
             role: np.asarray(values, float)
             for role in ("weight", "time", "sign")
@@ -50,6 +50,10 @@ def engine_of(relations, *targets, shards=1, budget=1 << 32, nodes=()):
             pa.array(end.astype(np.int64) if hasattr(end, "astype") else end) for end in ends
         )
         end_types = {"src": schema.src_type, "dst": schema.dst_type}
+        if origin:  # it was read from the same rows as that relation
+            for at, end in enumerate(("src", "dst")):
+                columns[f"origin:{origin}:{end}"] = relations[origin]["edges"][:, at]
+                end_types[f"origin:{origin}:{end}"] = getattr(schemas[origin], f"{end}_type")
         readings.append(_reading(name, {"src": src, "dst": dst, **columns}, end_types))
     for node_type, columns in dict(nodes).items():
         readings.append(_reading(f"nodes:{node_type}", columns, {"id": node_type}, node_type))

@@ -1,13 +1,19 @@
 """The pairs that compete with the test links, and where each test link stands among them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from lp_spark.engine.sharded import products
 from lp_spark.engine.sharded.in_task import WholeShard
 from lp_spark.engine.sharded.scope import Masks
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages
+from lp_spark.engine.transport.blocks import Block
+from lp_spark.engine.transport.router import Messages
 from lp_spark.engine.whole.scope import mask_in
 from lp_spark.evaluation.protocol import Settings
 from lp_spark.kernels.adjacency import Adjacency
@@ -21,6 +27,7 @@ from lp_spark.kernels.top_k import rounded
 ANY_DISTANCE = 1
 ROLES = "roles"
 """Each shard's block of the nodes that are `allowed` to take part, and are `askable` sources."""
+_NEAR, _BYTES_PER_NEAR_NODE = "near nodes", 48
 
 
 class LinkRanks(NamedTuple):
@@ -71,6 +78,11 @@ class Candidates:
             mask = shard.remember(Masks, lambda: Masks(shard, within)).of(sources)
             allowed = np.append(suggestible(shard), np.zeros(len(sources), np.bool_))
             own = np.arange(shard.size, len(allowed), dtype=np.int32)
+            mask = (
+                mask._replace(excluded=mask.excluded.union(_near(shard, sources)))
+                if hops > ANY_DISTANCE
+                else mask
+            )
             return Candidates(mask._replace(allowed=allowed), mask.known, ANY_DISTANCE), own
 
         def of_view() -> Candidates:
@@ -108,6 +120,42 @@ class Candidates:
         scored = _survey_in_order(ends, self.mask, self.links, self.min_hops, floor, ranks, high)
         done = high._replace(sources=sources[: len(scored)], indptr=high.indptr[: len(scored) + 1])
         return scored, done.trimmed()
+
+
+def near_nodes(job: Stages, sources: Indices, min_hops: int) -> list[Messages]:
+    """At each shard, its nodes that are fewer than so many hops from each of the sources."""
+
+    def step(is_first: bool, is_last: bool, shard: Shard) -> Iterator[Block]:
+        links, listed = shard.schema.undirected().unweighted(), iter([sources])
+        frontier = products.batches(shard.stored(products.FRONTIER), listed, shard.layout.entries)
+        for rows in (
+            products.own_rows(shard, links, listed)
+            if is_first
+            else products.reached(shard, links, frontier)
+        ):
+            yield Block.of_rows(_NEAR, rows.only("indices"), shard.number)
+            if not is_last:
+                yield products.frontier_block(
+                    shard, rows.with_columns(weights=np.ones(rows.size)), None
+                )
+
+    levels = list[Messages]()
+    for hop in range(1, min_hops):
+        before = [each.only(products.FRONTIER) for each in levels[-1:]]
+        levels.append(
+            job.at_shards(
+                "find near nodes", partial(step, hop == 1, hop == min_hops - 1), *before, links=True
+            )
+        )
+    return [each.only(_NEAR) for each in levels]
+
+
+def _near(shard: Shard, sources: Indices) -> Adjacency:
+    stored = shard.stored(_NEAR)
+    size = _BYTES_PER_NEAR_NODE * int(stored.counts(sources).sum())
+    shard.layout.budget.require(size, "Listing the nodes within --min-hops", "lower --sample")
+    rows = stored.take(sources).matrix
+    return Adjacency.from_pairs(len(sources), rows.sources, rows.indices).after(shard.size)
 
 
 @kernel

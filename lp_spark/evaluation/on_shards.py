@@ -16,7 +16,7 @@ from lp_spark.engine.sharded.finish import SIZES, Fill, Scoring
 from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.measures import fitted
 from lp_spark.engine.sharded.node_measures import NodeScoring
-from lp_spark.engine.sharded.pairs import ShardedPairs, pair_blocks
+from lp_spark.engine.sharded.pairs import scores_on_driver
 from lp_spark.engine.sharded.scope import Masks, Scope, these_nodes
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Stages, Tile
@@ -31,7 +31,6 @@ from lp_spark.evaluation.ranking_protocol import RankingAnswer, RankingProtocol
 from lp_spark.evaluation.tally import Tally, pairs_at
 from lp_spark.holdout.sampling import Sampled
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import stable_order
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.ordered import Queue, combined
 from lp_spark.kernels.row_products import in_pieces
@@ -75,25 +74,8 @@ def ask(job: Stages, protocol: Protocol, measure: Measure, scope: Scope) -> Any:
 
 
 def _of_pairs(job: Stages, scored: Callable, pairs: LabelledPairs) -> PairAnswer:
-    order = stable_order(pairs.src)
-    src, dst = pairs.src[order], pairs.dst[order]
-
-    def own(shard: Shard) -> Iterator[np.ndarray]:
-        here, most = np.flatnonzero(shard.local(src) >= 0), shard.layout.entries // 2
-        return (here[start : start + most] for start in range(0, len(here), most))
-
-    def send(shard: Shard) -> Iterator[Block]:
-        return (block for here in own(shard) for block in pair_blocks(shard, src[here], dst[here]))
-
-    def collect(shard: Shard) -> Iterator[Block]:
-        for here, chunk in zip(own(shard), numbering.chunks(shard), strict=True):
-            values = np.where(chunk.src == chunk.dst, np.nan, scores(shard, chunk))
-            yield arrays_to_driver(places=here, scores=rounded(values))
-
-    sent = ShardedPairs(job, job.at_shards(_STAGE, send))
-    numbering, (terms, scores) = sent.numbering, scored(sent, "score")
-    found = job.at_shards(_STAGE, collect, sent.blocks, *terms)
-    return order[found.joined("places")], found.joined("scores", float)
+    scores = scores_on_driver(job, scored, pairs.src, pairs.dst)
+    return np.arange(len(scores)), rounded(np.where(pairs.src == pairs.dst, np.nan, scores))
 
 
 def _tallies(
@@ -107,7 +89,7 @@ def _tallies(
     work: float,
 ) -> Messages:
     """It fills in the `scores` of the wave's pairs."""
-    sampled, read = protocol.sampled, (wave.sources, protocol.roles, *wave.masks, *inputs)
+    sampled, read = protocol.sampled, (wave.sources, *protocol.roles, *wave.masks, *inputs)
     places = sampled.places(asked.src)
     pairs, own = (
         Adjacency.from_pairs(len(sampled.nodes), places, asked.dst),

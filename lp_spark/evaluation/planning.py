@@ -2,9 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.stages import Job
 from lp_spark.evaluation import ranking_setup
@@ -16,9 +13,8 @@ from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.holdout.folds import Fold, Splitter
 from lp_spark.holdout.given import PairTable
 from lp_spark.holdout.leaks import check_for_leaks
-from lp_spark.holdout.rules import Listed, Rule, TimeCut
+from lp_spark.holdout.rules import Rule, TimeCut
 from lp_spark.holdout.sampling import at_sources
-from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.metrics.bootstrap import RESAMPLES
 
 
@@ -37,7 +33,7 @@ def plan_protocol(
     if isinstance(split, GivenPairs):
         pairs = PairTable.of(job, TEST)
         fold = splitter.fold(rule := split.rule_for(pairs, job, summary))
-        _check_for_leaks(fold, rule)
+        check_for_leaks(fold, by_time=False)
         protocol = given_pairs_protocol(fold.job, pairs, summary, settings)
         return Planned(rule, fold, _concluded(protocol, job))
     chosen = split.rule(splitter, summary)
@@ -50,23 +46,12 @@ def plan_protocol(
     if settings.aligning:
         aligned = alignment_protocol(fold.view, *fold.links()[:2], summary, settings)
         return Planned(chosen, fold, _concluded(aligned, job))
-    _check_for_leaks(fold, chosen)
+    check_for_leaks(fold, by_time=isinstance(chosen, TimeCut))
     if job.schema.target.signed:
         signs = sign_protocol(fold, sought, held, summary, settings)
         return Planned(chosen, fold, _concluded(signs, job))
     ranking = ranking_setup.ranking_protocol(fold, sought, roles, held, summary, settings)
     return Planned(chosen, fold, _concluded(ranking, job))
-
-
-def _check_for_leaks(fold: Fold, rule: Rule) -> None:
-    """On shards there is nothing to check: every other relation was declared to be known."""
-    if isinstance(fold.job, InTask):
-        src, dst, signs = (
-            (rule.src, rule.dst, rule.sign) if isinstance(rule, Listed) else fold.links()
-        )
-        hidden = Adjacency.from_pairs(fold.view.size, src, dst, signs)
-        hidden = hidden._replace(weights=np.sign(hidden.weights))
-        check_for_leaks(fold.view, hidden, by_time=isinstance(rule, TimeCut))
 
 
 def _concluded(protocol: Protocol, job: Job) -> Protocol:

@@ -38,7 +38,7 @@ class RankingProtocol(Protocol):
     """With the links to find. An undirected one stands at each end that is ranked for."""
     candidates: Offsets
     """How many nodes each source could be offered."""
-    roles: Messages
+    roles: list[Messages]
     degrees: Offsets
     """Of each test link's source, for the results by degree."""
     pairs: LabelledPairs | None
@@ -47,7 +47,7 @@ class RankingProtocol(Protocol):
         return self.sampled.nodes
 
     def ask(self, scorer: Scorer, portion: Portion) -> RankingAnswer:
-        shard, tally = InTask(scorer.view).shard(self.roles), Tally(self.sampled)
+        shard, tally = InTask(scorer.view).shard(*self.roles), Tally(self.sampled)
         candidates, sources = Candidates.at(shard, self.settings, self.sampled.nodes)
         sources = sources[portion.owns(sources)]
         if isinstance(scorer, Ordered):

@@ -9,17 +9,18 @@ from lp_spark.engine.sharded.chains import own_sources
 from lp_spark.engine.sharded.in_task import WholeShard
 from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.engine.whole.scope import sources_in
 from lp_spark.errors import InputError
-from lp_spark.evaluation.candidates import ANY_DISTANCE, ROLES, Candidates, suggestible
+from lp_spark.evaluation.candidates import ANY_DISTANCE, ROLES, Candidates, near_nodes, suggestible
 from lp_spark.evaluation.labelled_pairs import LabelledPairs
 from lp_spark.evaluation.protocol import Settings
 from lp_spark.evaluation.ranking_protocol import RankingProtocol
 from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.graph.partition import EVERY_NODE
-from lp_spark.holdout.folds import BEFORE, Fold, hidden_rows
+from lp_spark.holdout.folds import BEFORE, Fold
 from lp_spark.holdout.negatives import (
     Targets,
     first_of_each,
@@ -27,6 +28,7 @@ from lp_spark.holdout.negatives import (
     is_unlinked,
     random_pairs,
 )
+from lp_spark.holdout.rules import hidden_rows
 from lp_spark.holdout.sampling import (
     STAGE,
     PairTest,
@@ -97,6 +99,8 @@ def ranking_protocol(
     sampled = sample_sources(fold, sought, is_source, most, most, ("sample",), assigned[0])
     _require_links(sampled, held, "--core, or the limits on what may be suggested")
     _describe_sample(sampled, summary)
+    near = near_nodes(job, sampled.nodes, settings.min_hops) if isinstance(job, Stages) else []
+    assigned = [*assigned, *near]
     if settings.min_hops > ANY_DISTANCE:
         is_far = may_be_suggested(settings, at_any_distance=False)
         sampled = sampled.where(passing(job, sampled.src, sampled.links.indices, is_far, *assigned))
@@ -109,7 +113,9 @@ def ranking_protocol(
     lost_all = is_new and not summary.facts["keep_links"]
     degrees = (sampled.earlier_degrees if lost_all else sampled.degrees)[sampled.links.sources]
     pairs = _among_negatives(fold, sampled, links, targets, assigned, settings, summary)
-    return RankingProtocol(summary, settings, sampled, candidates, assigned[0], degrees, pairs)
+    return RankingProtocol(
+        summary, settings, sampled, candidates, [assigned[0], *near], degrees, pairs
+    )
 
 
 def _report_unseen(fold: Fold, sought: Messages, held: int, summary: ProtocolSummary) -> None:

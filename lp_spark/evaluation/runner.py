@@ -23,7 +23,6 @@ from lp_spark.engine.transport.objects import as_block, from_block
 from lp_spark.engine.whole.task import Task
 from lp_spark.errors import InputError
 from lp_spark.evaluation import on_shards
-from lp_spark.evaluation.candidates import ANY_DISTANCE
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.measures import NamedMeasure
 from lp_spark.evaluation.planning import plan_protocol
@@ -35,7 +34,7 @@ from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.holdout.folds import Without
 from lp_spark.holdout.rules import Rule
-from lp_spark.holdout.suspects import declaring
+from lp_spark.holdout.suspects import restating_remedy
 from lp_spark.measures.base import Measure
 from lp_spark.measures.shortest_path import ShortestPath
 from lp_spark.metrics.classification import Curve
@@ -99,9 +98,7 @@ def _obstacle(engine: Engine, measure: Measure, settings: Settings) -> str | Non
     """If evaluating it needs the whole graph in a task, what the user could change."""
     if settings.aligning or isinstance(measure, ShortestPath):
         return _FEWER_ROWS
-    if settings.min_hops > ANY_DISTANCE:
-        return "leave --min-hops out"
-    if remedy := declaring(engine.schema):
+    if remedy := restating_remedy(engine.schema):
         return remedy
     if isinstance(measure, HasRoute):
         return measure.obstacle(engine.schema)

@@ -6,24 +6,18 @@ even predict links that are *patternless*: ones that say nothing of each other.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from lp_spark.graph.view import GraphView
-from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import distinct
+from lp_spark.engine.sharded.stages import Job
+from lp_spark.holdout.negatives import is_unlinked
+from lp_spark.holdout.sampling import passing
 from lp_spark.kernels.compiled import Flags, Floats, Indices
-from lp_spark.kernels.hashing import uniform
-from lp_spark.measures.neighbours import ResourceAllocation
-from lp_spark.measures.scorers.base import Scorer
 
-Pairs = tuple[Indices, Indices]
 Scores = Callable[[Indices, Indices], Floats]
 
-_LINKS, _SOURCES, _ALIKE_PER_SOURCE, _SHUFFLES = 2_000, 500, 4, 4
-_HUB = 1_000  # look-alikes are not sought through nodes with more links
+LINKS, _SHUFFLES = 2_000, 4
 # A lead is an AUC less one half. It counts from these sizes, and these many standard errors.
 _LEAST_LEAD, _SURE, _LARGE_LEAD, _SURE_IF_LARGE = 0.005, 4.0, 0.05, 3.4
 
@@ -54,8 +48,24 @@ class Lead(NamedTuple):
         return abs(self.size) >= max(least, _SURE * self.error)
 
 
-class _Joined(NamedTuple):
-    """How a score tells some pairs from unlinked ones, made by shuffling their targets."""
+class Shuffled(NamedTuple):
+    """Some pairs, and then their sources again with the targets shuffled, several times."""
+
+    src: Indices
+    dst: Indices
+    is_open: Flags
+    """For each shuffle and pair, whether it is two nodes without a link."""
+
+    @staticmethod
+    def of(job: Job, src: Indices, dst: Indices) -> "Shuffled":
+        sources = np.tile(src, _SHUFFLES + 1)
+        targets = np.concatenate([np.roll(dst, 7 * turn) for turn in range(_SHUFFLES + 1)])
+        is_open = (sources != targets) & passing(job, sources, targets, is_unlinked)
+        return Shuffled(sources, targets, is_open.reshape(_SHUFFLES + 1, -1)[1:])
+
+
+class Joined(NamedTuple):
+    """How a score tells some pairs from the unlinked ones among their shuffles."""
 
     scores: Floats
     lead: float
@@ -66,19 +76,15 @@ class _Joined(NamedTuple):
     losses: float
 
     @staticmethod
-    def of(view: GraphView, score: Scores, src: Indices, dst: Indices) -> "_Joined":
-        if not len(src):
-            return _Joined(np.empty(0), 0.0, 0.0, 0.0, 0.0, 0.0)
-        sources = np.tile(src, _SHUFFLES + 1)
-        targets = np.concatenate([np.roll(dst, 7 * turn) for turn in range(_SHUFFLES + 1)])
-        scores = score(sources, targets).reshape(_SHUFFLES + 1, -1)
-        is_open = (sources != targets) & ~view.undirected().contains(sources, targets)
-        counted = is_open.reshape(scores.shape)[1:]
+    def of(pairs: Shuffled, scores: Floats) -> "Joined":
+        if not len(scores):
+            return Joined(np.empty(0), 0.0, 0.0, 0.0, 0.0, 0.0)
+        scores, counted = scores.reshape(_SHUFFLES + 1, -1), pairs.is_open
         signs = np.sign(scores[0] - scores[1:]) * counted
         leads = signs.mean(axis=0) / 2 / max(counted.mean(), 0.1)
         error = np.sqrt((leads.var() + 0.25 / len(leads)) / len(leads))
-        chance = np.count_nonzero(scores[1:][counted]) / max(counted.sum(), 1)
-        return _Joined(scores[0], leads.mean(), error, chance, np.sum(signs > 0), np.sum(signs < 0))
+        chance = np.count_nonzero(scores[1:][counted]) / max(int(counted.sum()), 1)
+        return Joined(scores[0], leads.mean(), error, chance, np.sum(signs > 0), np.sum(signs < 0))
 
     @property
     def share(self) -> float:
@@ -88,12 +94,13 @@ class _Joined(NamedTuple):
 class LeakEvidence(NamedTuple):
     """What a score says of the held-out links, and of their look-alikes."""
 
-    held: _Joined
-    near: _Joined
+    held: Joined
+    near: Joined
 
     @staticmethod
-    def of(view: GraphView, score: Scores, links: Pairs, alike: Pairs) -> "LeakEvidence":
-        return LeakEvidence(_Joined.of(view, score, *links), _Joined.of(view, score, *alike))
+    def of(score: Scores, links: Shuffled, alike: Shuffled) -> "LeakEvidence":
+        scores = score(np.append(links.src, alike.src), np.append(links.dst, alike.dst))
+        return LeakEvidence(*map(Joined.of, (links, alike), np.split(scores, [len(links.src)])))
 
     @property
     def is_large(self) -> bool:
@@ -132,35 +139,3 @@ class LeakEvidence(NamedTuple):
             f"{near.share:.1%} of the unlinked pairs that look most like links, for an AUC of "
             f"{0.5 + held.lead:.2f}."
         )
-
-
-def _likeness(view: GraphView) -> Scorer:
-    return ResourceAllocation().scorer(replace(view, max_degree=_HUB))
-
-
-def is_patternless(view: GraphView) -> bool:
-    """Whether shared neighbours find a few more hidden links no better than chance."""
-    links = view.adjacency()
-    src, dst = (
-        end[: len(links.indices) // 10] for end in sample_of(view, links.sources, links.indices)
-    )
-    own = _Joined.of(view, _likeness(view.without(src, dst)).pairs, src, dst)
-    return own.lead < 3 * own.error or own.wins < 1.2 * own.losses
-
-
-def sample_of(view: GraphView, src: Indices, dst: Indices) -> Pairs:
-    """Up to `_LINKS` distinct pairs, in an order that depends only on their ids and the seed."""
-    draws = uniform(view.pair_keys(src, dst), view.seed, "leaks")
-    low = np.flatnonzero(draws * len(draws) < 4 * _LINKS)
-    chosen = low[np.unique(draws[low], return_index=True)[1][:_LINKS]]
-    return src[chosen], dst[chosen]
-
-
-def look_alikes(view: GraphView, hidden: Adjacency, sources: Indices) -> Pairs:
-    linked = np.flatnonzero(view.adjacency().degrees).astype(np.int32)
-    spare = linked[np.argsort(uniform(view.nodes.keys[linked], view.seed, "leaks"))[:_SOURCES]]
-    chosen = distinct(np.append(sources[np.isin(sources, linked)], spare)[:_SOURCES])
-    both_ways = np.append(hidden.sources, hidden.indices), np.append(hidden.indices, hidden.sources)
-    barred = view.undirected().unweighted().union(Adjacency.from_pairs(view.size, *both_ways))
-    rows = _likeness(view).top(chosen, _ALIKE_PER_SOURCE, view.mask()._replace(known=barred))
-    return sample_of(view, rows.src, rows.dst)

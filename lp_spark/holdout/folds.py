@@ -15,7 +15,6 @@ from lp_spark.engine.sharded import vectors
 from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Job, Stages
-from lp_spark.engine.sharded.stored_rows import StoredRows
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.partition import EVERY_NODE
@@ -23,8 +22,19 @@ from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import Step
 from lp_spark.graph.view import GraphView
 from lp_spark.holdout.hiding import cut_at, hold_out
-from lp_spark.holdout.rules import KEYS, ByDraw, Hidden, Listed, Rule, Thinning, TimeCut
-from lp_spark.kernels.compiled import Indices
+from lp_spark.holdout.rules import (
+    KEYS,
+    ByDraw,
+    Hidden,
+    Listed,
+    Rule,
+    Thinning,
+    TimeCut,
+    hidden_kind,
+    hidden_rows,
+)
+from lp_spark.holdout.same_rows import SameRows
+from lp_spark.kernels.compiled import Flags, Indices
 from lp_spark.kernels.sparse_rows import SparseRows
 
 BEFORE = "before the split"
@@ -70,7 +80,7 @@ class Splitter:
         """All that is sent inside is freed afterwards, but for the keys, which serve every fold."""
         with self.job.freeing() as results:
             yield self.fold(rule)
-            results += [self.keys] if isinstance(rule, ByDraw) else []
+            results += filter(None, [vars(self).get("keys")])
 
     def fold(self, rule: Rule) -> Fold:
         job, inputs = self.job, [self.keys] if isinstance(rule, ByDraw) else []
@@ -81,13 +91,24 @@ class Splitter:
         if isinstance(rule, Listed) and not rule.removed:
             return Fold(job, hidden)
         if isinstance(job, Stages):
-            return Fold(_shards_without(job, rule, hidden), hidden)
+            return self._on_shards(job, rule, hidden)
         assert isinstance(job, InTask)
         rest = _view_without(job, rule, hidden)
         if len(rule.relations) > 1:  # one relation's links may have gone with another's
             lost = job.at_shards(STAGE, partial(_find_lost, rest))
             hidden = Messages([*hidden.rows[:1], *lost.rows])
         return Fold(InTask(rest), hidden)
+
+    def _on_shards(self, job: Stages, rule: Rule, hidden: Messages) -> Fold:
+        same = SameRows.of(job, rule)
+        met = [same.find(job, hidden, self.keys)] if same.others else []
+        rest = _shards_without(job, same, hidden, *met)
+        if met and len(rule.relations) > 1:
+            hidden = job.at_shards(
+                STAGE, partial(_find_lost_on_shards, same), hidden, *met, links=True
+            )
+        job.free(*met)
+        return Fold(rest, hidden)
 
 
 @dataclass(frozen=True)
@@ -100,13 +121,14 @@ class Without:
         return Splitter(InTask(full)).fold(self.rule).view
 
 
-def hidden_rows(shard: Shard, step: Step) -> StoredRows:
-    """The links to find that end at the shard. Their weights are their signs."""
-    return shard.stored(_hidden_kind(step))
-
-
-def _hidden_kind(step: Step) -> str:
-    return f"hidden {links_kind(step)}"
+def without_links(job: Job, src: Indices, dst: Indices) -> Job:
+    """Without just these links of the target: no other relation loses a row."""
+    if isinstance(job, InTask):
+        return InTask(job.view.without(src, dst))
+    assert isinstance(job, Stages)
+    rule = Listed(job.schema.targets[:1], src, dst, np.ones(len(src)))
+    hidden = job.at_shards(STAGE, partial(_find_hidden, rule), links=True)
+    return _shards_without(job, SameRows({}, (), None), hidden)
 
 
 def _share_keys(shard: Shard) -> Iterator[Block]:
@@ -130,7 +152,7 @@ def _find_lost(rest: GraphView, shard: Shard) -> Iterator[Block]:
 
 def _block(shard: Shard, step: Step, links: Hidden) -> Block:
     rows = SparseRows.of_entries(links.src, indices=links.dst, weights=links.sign)
-    return Block.of_rows(_hidden_kind(step), rows, shard.number)
+    return Block.of_rows(hidden_kind(step), rows, shard.number)
 
 
 def _each_once(shard: Shard, relation: str) -> tuple[Indices, Indices, np.ndarray]:
@@ -154,37 +176,49 @@ def _view_without(job: InTask, rule: Rule, hidden: Messages) -> GraphView:
     return view
 
 
-def _shards_without(job: Stages, rule: Rule, hidden: Messages) -> Stages:
-    """No other relation restates the target here, so only its own rows, or later ones, go."""
-    cut, engine = rule.time if isinstance(rule, TimeCut) else None, job.engine
-    left = job.at_shards(STAGE, partial(_keep_rows, cut), hidden, links=True)
-    schema = job.schema if cut is None else job.schema.at_latest_rows()
+def _shards_without(job: Stages, same: SameRows, *inputs: Messages) -> Stages:
+    left = job.at_shards(STAGE, partial(_keep_rows, same), *inputs, links=True)
+    schema = job.schema if same.cut is None else job.schema.at_latest_rows()
     statistics = with_links_counted(job.statistics, schema, left)
-    shards = engine.shards._replace(blocks=job.placed(STAGE, left), statistics=statistics)
-    return job.on(replace(engine, schema=schema, shards=shards))
+    shards = job.engine.shards._replace(blocks=job.placed(STAGE, left), statistics=statistics)
+    return job.on(replace(job.engine, schema=schema, shards=shards))
 
 
-def _keep_rows(cut: float | None, shard: Shard) -> Iterator[Block]:
+def _keep_rows(same: SameRows, shard: Shard) -> Iterator[Block]:
+    def parts(step: Step, degrees: Indices) -> Iterator[SparseRows]:
+        for rows in shard.stored(links_kind(step)).within(EVERY_NODE):
+            left = rows.where(_staying(shard, same, step, rows))
+            degrees += np.bincount(Rows.of(left).links.indices, minlength=shard.size).astype(
+                np.int32
+            )
+            yield left
+
     for kind in node_kinds(shard.schema):
         yield from shard.blocks(kind)
-    for step in shard.schema.steps:
-        degrees, columns = (
-            np.zeros(shard.size, np.int32),
-            shard.layout.statistics.steps[step].columns,
+    for step, counted in shard.layout.statistics.steps.items():
+        degrees = np.zeros(shard.size, np.int32)
+        yield from counted_blocks(
+            step, parts(step, degrees), degrees, counted.columns, shard.number
         )
-        parts = _rows_left(shard, step, cut, degrees)
-        yield from counted_blocks(step, parts, degrees, columns, shard.number)
 
 
-def _rows_left(
-    shard: Shard, step: Step, cut: float | None, degrees: Indices
-) -> Iterator[SparseRows]:
-    for rows in shard.stored(links_kind(step)).within(EVERY_NODE):
-        if cut is None:
-            lost = hidden_rows(shard, step).take(rows.rows)
-            places = np.repeat(np.arange(len(rows.rows), dtype=np.int32), rows.counts)
-            rows = rows.where(~lost.matrix.contains(places, rows.indices))
-        elif "time" in rows.columns:
-            rows = rows.where(rows.columns["time"] < cut)
-        degrees += np.bincount(Rows.of(rows).links.indices, minlength=shard.size).astype(np.int32)
-        yield rows
+def _staying(shard: Shard, same: SameRows, step: Step, rows: SparseRows) -> Flags:
+    staying = ~same.going(shard, step.relation, rows)
+    if same.cut is None:
+        places = np.repeat(np.arange(len(rows.rows), dtype=np.int32), rows.counts)
+        return staying & ~hidden_rows(shard, step).take(rows.rows).matrix.contains(
+            places, rows.indices
+        )
+    return staying & (rows.columns["time"] < same.cut) if "time" in rows.columns else staying
+
+
+def _find_lost_on_shards(same: SameRows, shard: Shard) -> Iterator[Block]:
+    yield from shard.blocks(BEFORE)
+    for step in shard.schema.undirected().steps:
+        for rows in shard.stored(links_kind(step)).within(EVERY_NODE):
+            stored = Rows.of(rows)
+            links = stored.entries()
+            lost = ~stored.where(_staying(shard, same, step, rows)).pairs.contains(
+                links.src, links.dst
+            )
+            yield _block(shard, step, Hidden.of(links._replace(src=rows.rows[links.src]), lost))

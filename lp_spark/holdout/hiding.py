@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.graph.rows import Rows
 from lp_spark.graph.schema import Path, Step
 from lp_spark.graph.view import GraphView
@@ -23,7 +24,7 @@ from lp_spark.measures.scorers.chain import Chain
 
 _MOST_STEPS, _MOST_PATHS, _SAMPLED_ROWS = 3, 24, 1_000
 # With fewer distinct times than this share of its rows, a target's times are days or years.
-_INSTANTS = 0.5
+INSTANTS = 0.5
 
 
 def hold_out(view: GraphView, src: Indices, dst: Indices, target: str | None = None) -> GraphView:
@@ -80,7 +81,7 @@ def _of_the_same_instant(full: GraphView, src: Indices, dst: Indices, rows: Rows
     """The rows that touch an end of a hidden link at the very time of one of its own rows."""
     own = full.stored[Step(full.target.name)]
     times = full.remember("distinct times", lambda: distinct(own.columns["time"]))
-    if len(times) <= _INSTANTS * len(own.indices) / (1 + full.target.symmetric):
+    if len(times) <= INSTANTS * len(own.indices) / (1 + full.target.symmetric):
         return np.zeros(len(rows.indices), np.bool_)
     near = own.pairs.sources
     hidden = Adjacency.from_pairs(full.size, src, dst).contains(near, own.indices)
@@ -159,7 +160,7 @@ def _restated_path(view: GraphView, name: str) -> Path | None:
     draws = uniform(view.pair_keys(links.sources, links.indices, name), view.seed, "restated")
     sample = np.argsort(draws)[:_SAMPLED_ROWS]
     src, dst = links.sources[sample], links.indices[sample]
-    profiles, best, most = Profiles(view, src, dst), None, 3 / np.sqrt(len(sample) + 1)
+    profiles, best, most = Profiles(InTask(view), src, dst), None, 3 / np.sqrt(len(sample) + 1)
     covering = None
     for path in paths if len(sample) else ():
         own, shuffled = (profiles.scores(path, src, ends) for ends in (dst, np.roll(dst, 7)))

@@ -2,84 +2,113 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Job
+from lp_spark.engine.transport.router import Messages
 from lp_spark.errors import InputError
-from lp_spark.graph.schema import Path, Schema, Step, spell
-from lp_spark.graph.view import GraphView
-from lp_spark.holdout.evidence import (
-    Lead,
-    LeakEvidence,
-    Pairs,
-    Scores,
-    is_patternless,
-    look_alikes,
-    sample_of,
-)
+from lp_spark.graph.schema import Path, Schema, spell
+from lp_spark.holdout.evidence import LINKS, Lead, LeakEvidence, Scores, Shuffled
+from lp_spark.holdout.folds import Fold
+from lp_spark.holdout.likeness import is_patternless, look_alikes
 from lp_spark.holdout.profiles import Profiles
-from lp_spark.holdout.suspects import doubted_relations, relations_of, suspect_paths
-from lp_spark.holdout.totals import least_lead_on_signs, telling_totals
-from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.holdout.sampling import SignedPairs, at_sources, random_links, sought_at
+from lp_spark.holdout.suspects import Survey, relations_of, suspect_paths, undeclared
+from lp_spark.holdout.totals import SAMPLE, least_lead_on_signs, telling_degrees, telling_signs
+
+_Leak = tuple[str, object, set[str]]
+"""What gives links away, the figures that show it, and the relations to blame."""
 
 
-def check_for_leaks(
-    view: GraphView, hidden: Adjacency, by_time: bool, columns: Mapping[str, Scores] | None = None
-) -> None:
-    """`view` lacks the links `hidden`, which are weighted by their signs. `by_time` says that it
-    was cut at a time. `columns` are pair features."""
-    doubted = doubted_relations(view, by_time)
-    columns = {} if view.schema.pairs_restate is False else columns or {}
-    if doubted or columns:
-        seen = hidden.where(view.present[hidden.sources] & view.present[hidden.indices])
-        for giver, figures, blamed in _leaks(view, seen, doubted, columns):
+def check_for_leaks(fold: Fold, by_time: bool, columns: Mapping[str, Scores] | None = None) -> None:
+    """`by_time` says that the fold was cut at a time. `columns` are pair features."""
+    job, schema = fold.job, fold.job.schema
+    columns = {} if schema.pairs_restate is False else columns or {}
+    if not (undeclared(schema) or columns):
+        return
+    with job.freeing():
+        survey = Survey.of(job)
+        doubted = survey.doubted(schema, by_time)
+        for giver, figures, blamed in (
+            _leaks(fold, survey, doubted, columns) if doubted or columns else ()
+        ):
             raise InputError(
-                f"The held-out links of {view.target.name!r} are given away by {giver}: {figures} "
-                + _remedy(view.schema, sorted(blamed))
+                f"The held-out links of {schema.target.name!r} are given away by {giver}: "
+                f"{figures} {_remedy(schema, sorted(blamed))}"
             )
 
 
 def _leaks(
-    view: GraphView, hidden: Adjacency, doubted: set[str], columns: Mapping[str, Scores]
-) -> Iterator[tuple[str, object, set[str]]]:
-    """What gives links away, the figures that show it, and the relations to blame."""
-    paths, is_noise = suspect_paths(view, doubted), is_patternless(view)
-    for sign in np.unique(hidden.values):  # a relation may hold the links of one sign only
-        own = hidden.where(hidden.values == sign)
-        links = sample_of(view, own.sources, own.indices)
-        alike = look_alikes(view, hidden, links[0])
-        for path, evidence in _leaking_paths(view, paths, links, alike, is_noise):
+    fold: Fold, survey: Survey, doubted: set[str], columns: Mapping[str, Scores]
+) -> Iterator[_Leak]:
+    job, target = fold.job, fold.job.schema.target
+    paths, is_noise = suspect_paths(job.schema, doubted, survey.categories), is_patternless(job)
+    sides = [False] if target.symmetric else [False, True]
+    sought = [
+        at_sources(fold, lambda shard, _, dst: shard.present[dst], reverse=each) for each in sides
+    ]
+    following = _following(job.schema, survey)
+    for sign in (-1, 1):  # a relation may hold the links of one sign only
+        src, dst, _ = random_links(job, partial(_seen, sign), LINKS, sought[0])
+        if not len(src):
+            continue
+        links, alike = Shuffled.of(job, src, dst), Shuffled.of(job, *look_alikes(fold, src)[:2])
+        for path, evidence in _leaking_paths(job, paths, following, links, alike, is_noise):
             yield f"the path {spell(path)}", evidence, relations_of(path) & doubted
         for name, score in columns.items():
-            evidence = LeakEvidence.of(view, score, links, alike)
+            evidence = LeakEvidence.of(score, links, alike)
             is_lone = is_noise and not evidence.holds_for_look_alikes
             if evidence.is_real and (evidence.singles_out_links or is_lone):
                 yield name, evidence, set()
-    if view.target.signed:
-        src, dst = sample_of(view, hidden.sources, hidden.indices)
-        profiles, least = Profiles(view, src, dst), least_lead_on_signs(view, hidden)
-        is_positive = hidden.values[hidden.positions(src, dst)] > 0
-        for path in sorted(paths):
-            if (lead := Lead.of(profiles.scores(path, src, dst), is_positive)).reaches(least):
-                figures = f"it tells their signs, for an AUC of {0.5 + abs(lead.size):.2f}."
-                yield f"the path {spell(path)}", figures, relations_of(path) & doubted
-    for name in sorted(doubted):
-        for figures in telling_totals(view, hidden, name, is_noise):
+    if target.signed:
+        yield from _leaking_signs(job, sought[0], paths, doubted)
+    for name, (reverse, own) in product(sorted(doubted), zip(sides, sought, strict=True)):
+        for figures in telling_degrees(job, own, reverse, name, is_noise):
+            yield f"each node's rows of {name!r}", figures, {name}
+
+
+def _seen(sign: int | None, shard: Shard) -> Iterator[SignedPairs]:
+    """The hidden links whose ends both have others."""
+    for src, rows in sought_at(shard):
+        keep = shard.present[src] & rows.columns["counts"] & (sign is None or rows.weights == sign)
+        yield SignedPairs(rows.entry_rows[keep], rows.indices[keep], rows.weights[keep])
+
+
+def _leaking_signs(
+    job: Job, sought: Messages, paths: set[Path], doubted: set[str]
+) -> Iterator[_Leak]:
+    hidden = random_links(job, partial(_seen, None), SAMPLE, sought)
+    src, dst, sign = hidden.src[:LINKS], hidden.dst[:LINKS], hidden.sign[:LINKS]
+    profiles, least = Profiles(job, src, dst), least_lead_on_signs(job, hidden)
+    for path in sorted(paths):
+        if (lead := Lead.of(profiles.scores(path, src, dst), sign > 0)).reaches(least):
+            figures = f"it tells their signs, for an AUC of {0.5 + abs(lead.size):.2f}."
+            yield f"the path {spell(path)}", figures, relations_of(path) & doubted
+    for name, reverse in product(sorted(doubted), (False, True)):
+        for figures in telling_signs(job, hidden, reverse, name, least):
             yield f"each node's rows of {name!r}", figures, {name}
 
 
 def _leaking_paths(
-    view: GraphView, paths: set[Path], links: Pairs, alike: Pairs, is_noise: bool
+    job: Job,
+    paths: set[Path],
+    following: set[str],
+    links: Shuffled,
+    alike: Shuffled,
+    is_noise: bool,
 ) -> Iterator[tuple[Path, LeakEvidence]]:
-    schema, target = view.schema, view.target.name
-    profiles = Profiles(view, *map(np.concatenate, zip(links, alike, strict=True)))
-    honest, following = {target}, _following(view)
+    schema, target = job.schema, job.schema.target.name
+    profiles = Profiles(job, np.append(links.src, alike.src), np.append(links.dst, alike.dst))
+    honest = {target}
     # A path along the target's own links joins look-alikes whatever its other steps do. So it comes
     # last, and the paths without such a step must vouch for its relations.
     for path in sorted(
         paths, key=lambda path: (bool(following & relations_of(path)), len(path), path)
     ):
-        evidence = LeakEvidence.of(view, partial(profiles.scores, path), links, alike)
+        evidence = LeakEvidence.of(partial(profiles.scores, path), links, alike)
         relations = relations_of(path)
         # Hiding is seldom perfect, and a small remainder is no reason to refuse.
         is_hidden = any(map(schema.restating, relations - {target}))
@@ -94,15 +123,12 @@ def _leaking_paths(
             yield path, evidence
 
 
-def _following(view: GraphView) -> set[str]:
+def _following(schema: Schema, survey: Survey) -> set[str]:
     """The target, and the relations that lose rows with it and so may be its twins."""
-    schema, target = view.schema, view.target
-    return {target.name} | {
+    return {schema.target.name, *survey.sharing_rows} | {
         name
         for name, relation in schema.relations.items()
-        if schema.restating(name)
-        or (relation.timed and target.timed)
-        or f"origin:{target.name}" in view.stored[Step(name)].columns
+        if schema.restating(name) or (relation.timed and schema.target.timed)
     }
 
 

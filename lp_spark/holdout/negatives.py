@@ -9,7 +9,7 @@ from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Job
 from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
 from lp_spark.engine.transport.router import Messages
-from lp_spark.holdout.folds import hidden_rows
+from lp_spark.holdout.rules import hidden_rows
 from lp_spark.holdout.sampling import NodeTest, PairTest
 from lp_spark.kernels.arrays import offsets
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lp_spark.engine.build.sorting import links_kind
 from lp_spark.engine.sharded import vectors
 from lp_spark.engine.sharded.distribution import Distribution
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Job
+from lp_spark.engine.sharded.stored_rows import StoredRows
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.graph.rows import Links
 from lp_spark.graph.schema import Step
@@ -37,6 +39,15 @@ class Hidden(NamedTuple):
     @staticmethod
     def of(links: Links, hide: Flags) -> "Hidden":
         return Hidden(links.src[hide], links.dst[hide], np.sign(links.rating[hide]))
+
+
+def hidden_kind(step: Step) -> str:
+    return f"hidden {links_kind(step)}"
+
+
+def hidden_rows(shard: Shard, step: Step) -> StoredRows:
+    """The links to find that end at the shard. Their weights are their signs."""
+    return shard.stored(hidden_kind(step))
 
 
 def births(job: Job, relation: str) -> Distribution:

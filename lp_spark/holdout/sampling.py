@@ -1,6 +1,6 @@
 """A sample of a fold's sources, with the links that they have to find. It comes to the driver."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -11,13 +11,12 @@ from lp_spark.engine.sharded.stages import Job
 from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.partition import EVERY_NODE
-from lp_spark.graph.schema import Step
-from lp_spark.holdout.folds import BEFORE, Fold, hidden_rows
-from lp_spark.holdout.rules import Salts
+from lp_spark.holdout.folds import BEFORE, Fold
+from lp_spark.holdout.rules import Salts, hidden_rows
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.arrays import offsets
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Keys, Offsets
-from lp_spark.kernels.hashing import uniform
+from lp_spark.kernels.hashing import pair_keys, uniform
 from lp_spark.kernels.sparse_rows import SparseRows
 
 NodeTest = Callable[[Shard], Flags]
@@ -26,6 +25,15 @@ PairTest = Callable[[Shard, Indices, Indices], Flags]
 
 STAGE = "sample sources"
 _SOUGHT = "links to find"
+
+
+class SignedPairs(NamedTuple):
+    src: Indices
+    dst: Indices
+    sign: Floats
+
+
+_NO_PAIRS = SignedPairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
 
 
 class Sampled(NamedTuple):
@@ -63,13 +71,18 @@ def is_seen(shard: Shard) -> Flags:
     return shard.present | shard.kept(BEFORE, "new")
 
 
-def at_sources(fold: Fold, counts: PairTest, *inputs: Messages) -> Messages:
-    """Each link to find at its source's shard, with what its target's shard says of it."""
+def at_sources(fold: Fold, counts: PairTest, *inputs: Messages, reverse: bool = False) -> Messages:
+    """Each link to find at its source's shard, with what its target's shard says of it.
+
+    With `reverse`, the two ends change roles.
+    """
 
     def send(shard: Shard) -> Iterator[Block]:
         seen, back = is_seen(shard), shard.schema.links(reverse=True)
         yield to_driver(training=shard.degrees(back).sum())
-        for rows in hidden_rows(shard, Step(shard.schema.target.name)).within(EVERY_NODE):
+        for rows in hidden_rows(shard, *shard.schema.links(reverse=reverse).steps).within(
+            EVERY_NODE
+        ):
             dst = rows.indices
             described = rows.with_columns(
                 indices=shard.numbers[dst],
@@ -145,6 +158,54 @@ def random_nodes(job: Job, among: NodeTest, count: int, salts: Salts) -> Indices
 
     offers = job.at_shards(STAGE, offer, links=True)
     return offers.joined("nodes")[np.argsort(offers.joined("draws"))[:count]]
+
+
+def values_at(
+    job: Job, nodes: Indices, values: Callable[[Shard], np.ndarray], *inputs: Messages
+) -> np.ndarray:
+    """Of each of these nodes, from its shard. `values` has a row for each of a shard's nodes."""
+
+    def send(shard: Shard) -> Iterator[Block]:
+        own = shard.local(nodes)
+        yield arrays_to_driver(
+            places=np.flatnonzero(own >= 0), values=values(shard)[own[own >= 0]].ravel()
+        )
+
+    found = job.at_shards(STAGE, send, *inputs, links=True)
+    rows = np.concatenate(found.values("values")).reshape(len(nodes), -1 if len(nodes) else 1)
+    return rows[np.argsort(found.joined("places"))]
+
+
+def random_links(
+    job: Job, links: Callable[[Shard], Iterable[SignedPairs]], count: int, *inputs: Messages
+) -> SignedPairs:
+    """Up to so many distinct ones, in a random order that the number of shards does not change."""
+
+    def offer(shard: Shard) -> Iterator[Block]:
+        kept = _NO_PAIRS
+        for more in links(shard):
+            kept = shuffled(
+                seed,
+                symmetric,
+                SignedPairs._make(map(np.concatenate, zip(kept, more, strict=True))),
+                count,
+            )
+        yield arrays_to_driver(**kept._asdict())
+
+    seed, symmetric = job.seed, job.schema.target.symmetric
+    found = job.at_shards(STAGE, offer, *inputs, links=True)
+    pairs = SignedPairs(found.joined("src"), found.joined("dst"), found.joined("sign", float))
+    return shuffled(seed, symmetric, pairs, count)
+
+
+def shuffled(seed: int, symmetric: bool, pairs: SignedPairs, count: int) -> SignedPairs:
+    """The first so many distinct ones. An undirected pair starts at its lower number if it can."""
+    src, dst = pairs.src.astype(np.uint64), pairs.dst.astype(np.uint64)
+    draws = uniform(pair_keys(src, dst, symmetric), seed, "random links")
+    low = np.flatnonzero(draws * len(draws) < 4 * count + 100)
+    low = low[np.argsort(src[low], kind="stable")]
+    chosen = low[np.unique(draws[low], return_index=True)[1][:count]]
+    return SignedPairs._make(column[chosen] for column in pairs)
 
 
 def passing(job: Job, src: Indices, dst: Indices, test: PairTest, *inputs: Messages) -> Flags:

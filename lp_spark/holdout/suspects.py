@@ -1,13 +1,21 @@
 """Which relations, and which meta paths along them, might give links away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations, islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from lp_spark.engine.build.sorting import links_kind
+from lp_spark.engine.sharded.shard import Shard
+from lp_spark.engine.sharded.stages import Job
+from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
+from lp_spark.graph.chunks import lowest_keys, sketched_count
+from lp_spark.graph.partition import EVERY_NODE
 from lp_spark.graph.schema import Path, Schema, Step
-from lp_spark.graph.view import GraphView
+from lp_spark.holdout.profiles import STAGE
 from lp_spark.kernels.arrays import distinct
+from lp_spark.kernels.hashing import salted
 
 _ANY_PATH_STEPS, _MOST_STEPS, _PATHS_PER_RELATION, _MOST_OPEN = 4, 8, 16, 20_000
 _CATEGORY_SIZE = 8
@@ -19,31 +27,66 @@ def undeclared(schema: Schema) -> set[str]:
     return {name for name in others if schema.restating(name) is not False}
 
 
-def declaring(schema: Schema) -> str | None:
-    """Hiding and checking other relations takes the whole graph. This says how to do without."""
-    names = " and ".join(map(repr, sorted(undeclared(schema))))
-    return f"set restates = false on {names}, if those rows are known beforehand" if names else None
+def restating_remedy(schema: Schema) -> str | None:
+    """Deriving a relation again takes the whole graph. If one needs that, this says what to do."""
+    names = " and ".join(
+        repr(name) for name in sorted(undeclared(schema)) if schema.restating(name)
+    )
+    return f"leave out {names}, which has restates = true" if names else None
 
 
-def doubted_relations(view: GraphView, by_time: bool) -> set[str]:
-    """Those that neither the user nor a time cut has cleared."""
-    schema = view.schema
-    return {
-        name
-        for name in undeclared(schema)
-        if schema.restating(name) or not (by_time and _has_fine_times(view, name))
-    }
+class Survey(NamedTuple):
+    """What the rows of each relation look like."""
+
+    times: Mapping[str, int]
+    """About how many distinct times it has, if it has any."""
+    rows: Mapping[str, float]
+    categories: set[str]
+    """The relations in which each node has at most one value, which it shares with many."""
+    sharing_rows: set[str]
+    """Those that were read from the same rows as the target."""
+
+    @staticmethod
+    def of(job: Job) -> "Survey":
+        found, relations = job.at_shards(STAGE, _survey, links=True), job.schema.relations
+        times = {
+            name: sketched_count(lowest_keys(distinct(found.joined(f"times of {name}", np.uint64))))
+            for name, each in relations.items()
+            if each.timed
+        }
+        rows = {
+            name: found.total(f"rows of {name}") / (1 + each.symmetric)
+            for name, each in relations.items()
+        }
+        categories = set()
+        for name in (name for name, each in relations.items() if each.bipartite):
+            most, members, pairs = np.array(found.values(f"sizes of {name}")).T
+            if most.max() <= 1 and pairs.sum() >= _CATEGORY_SIZE * members.sum():
+                categories.add(name)
+        return Survey(times, rows, categories, set(found.values("shares_rows")))
+
+    def doubted(self, schema: Schema, by_time: bool) -> set[str]:
+        """The relations that neither the user nor a time cut has cleared."""
+
+        def has_fine_times(name: str) -> bool:
+            """A row dated by its week may be from after a cut within that week."""
+            enough = min(self.times[schema.target.name], self.rows[name]) / 2
+            return name in self.times and self.times[name] >= enough
+
+        return {
+            name
+            for name in undeclared(schema)
+            if schema.restating(name) or not (by_time and has_fine_times(name))
+        }
 
 
-def suspect_paths(view: GraphView, doubted: set[str]) -> set[Path]:
+def suspect_paths(schema: Schema, doubted: set[str], categories: set[str]) -> set[Path]:
     """Each relation's shortest. Those to another network are evidence in their own right."""
-    schema = view.schema
-    categories = {name for name in doubted if _is_category(view, name)}
 
     def through(name: str) -> Iterator[Path]:
         for path in _all_paths(schema, doubted):
             if name in relations_of(path) and not _is_padded(schema, path, doubted):
-                yield from [path] * (not _only_compares(path, categories, doubted))
+                yield from [path] * (not _only_compares(path, categories & doubted, doubted))
 
     return {path for name in doubted for path in islice(through(name), _PATHS_PER_RELATION)}
 
@@ -52,20 +95,20 @@ def relations_of(path: Path) -> set[str]:
     return {step.relation for step in path}
 
 
-def _has_fine_times(view: GraphView, name: str) -> bool:
-    """A row dated by its week may be from after a cut within that week."""
-    if not view.schema.relation(name).timed:
-        return False
-    own, theirs = (view.stored[Step(each)].columns["time"] for each in (name, view.target.name))
-    rows = len(own) / (1 + view.schema.relation(name).symmetric)
-    return len(distinct(own)) >= min(len(distinct(theirs)), rows) / 2
-
-
-def _is_category(view: GraphView, name: str) -> bool:
-    """Whether each node has at most one value, which it shares with many."""
-    sizes = view.adjacency(name, reverse=True).degrees
-    is_single = view.schema.relation(name).bipartite and view.adjacency(name).degrees.max() <= 1
-    return bool(is_single and np.square(sizes, dtype=float).sum() >= _CATEGORY_SIZE * sizes.sum())
+def _survey(shard: Shard) -> Iterator[Block]:
+    schema = shard.schema
+    for name, relation in schema.relations.items():
+        stored, sketch = shard.stored(links_kind(Step(name))), np.empty(0, np.uint64)
+        yield to_driver(**{f"rows of {name}": stored.shape[1]})
+        if any(f"origin:{schema.target.name}" in block.columns for block in stored.blocks):
+            yield to_driver(shares_rows=name)
+        for rows in stored.within(EVERY_NODE, ["time"]) if relation.timed else ():
+            sketch = lowest_keys(sketch, salted(distinct(rows.columns["time"]).view(np.uint64)))
+        yield arrays_to_driver(**{f"times of {name}": sketch})
+        if relation.bipartite:
+            sizes = shard.strengths(schema.links(name, reverse=True).unweighted())
+            most = shard.degrees(schema.links(name)).max()
+            yield to_driver(**{f"sizes of {name}": (most, sizes.sum(), sizes @ sizes)})
 
 
 def _only_compares(path: Path, categories: set[str], doubted: set[str]) -> bool:

@@ -13,9 +13,9 @@ import numpy as np
 
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Job
-from lp_spark.holdout.folds import BEFORE, Fold, hidden_rows
+from lp_spark.holdout.folds import BEFORE, Fold
 from lp_spark.holdout.negatives import Targets, generator_for, random_pairs
-from lp_spark.holdout.rules import NewGroup, Rule, TimeCut
+from lp_spark.holdout.rules import NewGroup, Rule, TimeCut, hidden_rows
 from lp_spark.holdout.sampling import Sampled, at_sources, sample_sources
 from lp_spark.kernels.arrays import distinct
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Keys

@@ -7,11 +7,11 @@ import numpy as np
 
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Job
-from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
+from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.errors import InputError
 from lp_spark.holdout.given import PairTable
 from lp_spark.holdout.rules import Listed, Rule
-from lp_spark.holdout.sampling import Sampled, are_links
+from lp_spark.holdout.sampling import Sampled, are_links, values_at
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.arrays import distinct
 from lp_spark.kernels.compiled import Flags, Indices, Keys
@@ -72,14 +72,12 @@ def _require_both_labels(labels: Flags, rows: int) -> None:
 
 
 def _keys_and_links(job: Job, nodes: Indices) -> tuple[Keys, int]:
-    def send(shard: Shard) -> Iterator[Block]:
-        own = shard.local(nodes)
-        yield arrays_to_driver(nodes=nodes[own >= 0], keys=shard.nodes.keys[own[own >= 0]])
+    def count(shard: Shard) -> Iterator[Block]:
         yield to_driver(entries=shard.degrees(shard.schema.links()).sum())
 
-    found = job.at_shards("read labels", send, links=True)
-    keys = found.joined("keys", np.uint64)[np.argsort(found.joined("nodes"))]
-    return keys, found.total("entries") // (1 + job.schema.target.symmetric)
+    entries = job.at_shards("read labels", count, links=True).total("entries")
+    keys = values_at(job, nodes, lambda shard: shard.nodes.keys).ravel()
+    return keys, entries // (1 + job.schema.target.symmetric)
 
 
 def _as_sampled(src: Indices, dst: Indices, labels: Flags, nodes: Indices, keys: Keys) -> Sampled:

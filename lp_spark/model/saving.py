@@ -167,13 +167,12 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _saved_nodes(folder: Place, model: Any) -> list[list[Node]]:
-    """Of a stage of the pipeline, or of a model inside one."""
-    for name, file in folder.files():
-        is_metadata = "/metadata/part-" in name
-        if is_metadata and json.loads(file.read_text())["uid"] == model.uid:
-            return saved_nodes(spark_session(), (file.parent.parent / "data").pattern)
-    raise FileNotFoundError(model.uid)
+def _saved_nodes(pipeline: Place, _: Any, folder: str) -> list[list[Node]]:
+    uid, *inside = folder.split("/")
+    (stage,) = (name for name in (pipeline / "stages").names() if name.endswith(f"_{uid}"))
+    return saved_nodes(
+        spark_session(), (pipeline / "/".join(["stages", stage, *inside, "data"])).pattern
+    )
 
 
 def _damaged(root: str, fault: str) -> InputError:

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any
 
 from lp_spark.engine.engine import Engine
+from lp_spark.engine.jobs.routes import fits_whole
 from lp_spark.engine.progress import showing_progress
 from lp_spark.engine.sharded.route import HasRoute, Route
 from lp_spark.engine.sharded.stages import Stages
@@ -14,9 +15,9 @@ from lp_spark.errors import InputError
 from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
-from lp_spark.holdout.suspects import declaring
+from lp_spark.holdout.suspects import restating_remedy
 from lp_spark.measures.base import Fitted
-from lp_spark.model.features.columns import column_names
+from lp_spark.model.checks import checked_columns
 from lp_spark.model.features.plan import STEPS_PER_CANDIDATE
 from lp_spark.model.features.tree import Routes
 from lp_spark.model.features.walker import ViewFacts
@@ -40,7 +41,7 @@ class Supervised(ModelSettings, HasRoute):
     def obstacle(self, schema: Schema) -> str | None:
         if self.collective and len(schema.targets) > 1:
             return "set collective=false"
-        return self.requested().obstacle or declaring(schema)
+        return self.requested().obstacle or restating_remedy(schema)
 
     def steps_per_source(self, schema: Schema) -> float:
         return Routes(schema, self.requested()).work + self.candidates * STEPS_PER_CANDIDATE
@@ -109,15 +110,15 @@ class Model(Supervised):
         super().check(schema, statistics)
 
     def prepare(self, engine: Engine) -> "Model":
-        plan, trained_on = self.learned.plan, self.learned.feature_names
-        if plan.node_columns or plan.pair_columns:
-            (names,) = engine.collect("check features", lambda task: column_names(task.view, plan))
-            of_columns = {name for name in trained_on if name.startswith(("node(", "pair("))}
-            if differing := set(names) ^ of_columns:
-                raise InputError(
-                    f"The feature {min(differing)} is not as it was in training. Give columns of "
-                    "the same kinds and lengths, or train again."
-                )
+        names = checked_columns(engine, self.learned.plan, fits_whole(engine, [self]))
+        trained_on = {
+            name for name in self.learned.feature_names if name.startswith(("node(", "pair("))
+        }
+        if differing := set(names) ^ trained_on:
+            raise InputError(
+                f"The feature {min(differing)} is not as it was in training. Give columns of "
+                "the same kinds and lengths, or train again."
+            )
         return self
 
     def fit(self, view: GraphView) -> Fitted:

@@ -10,23 +10,16 @@ from pyspark.sql import DataFrame
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.jobs.routes import fits_whole
 from lp_spark.engine.run_log import stage
-from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.transport.router import collected_table
-from lp_spark.engine.whole.task import Task
 from lp_spark.graph.schema import RelationSchema, Schema
-from lp_spark.holdout.folds import Splitter
-from lp_spark.holdout.leaks import check_for_leaks
-from lp_spark.holdout.rules import TimeCut
-from lp_spark.holdout.suspects import undeclared
-from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.model.checks import checked_columns
 from lp_spark.model.classifier import Predictor, Sample, fit_classifier
 from lp_spark.model.classifier.checksums import checksum
 from lp_spark.model.discovery import useful_paths
 from lp_spark.model.examples import SOURCES
-from lp_spark.model.features.columns import column_names, pair_values
 from lp_spark.model.features.plan import SMALL_GRAPH, THOROUGH, FeaturePlan
 from lp_spark.model.features.routes import Route, relation_of, relations_in, spell_routes
-from lp_spark.model.folds import ONE_WAY, planned_folds
+from lp_spark.model.folds import ONE_WAY
 from lp_spark.model.learned import Learned
 from lp_spark.model.listing import schema_routes
 from lp_spark.model.probabilities import as_later_links, as_missing_links
@@ -47,7 +40,7 @@ def chosen_plan(engine: Engine, settings: ModelSettings) -> tuple[FeaturePlan, l
     plan, schema = settings.requested(), engine.schema
     if engine.statistics.link_count <= SMALL_GRAPH:
         plan = replace(plan, budget=THOROUGH)
-    _check_features(engine, settings)
+    checked_columns(engine, plan, fits_whole(engine, [settings]), _split(engine, settings))
     tried = schema_routes(schema) if plan.standard else []
     chosen = discover(engine, settings, plan, tried)
     notes = [f"Of {len(tried)} meta paths tried, {spell_routes(chosen) or 'none'} helped."] * bool(
@@ -122,28 +115,6 @@ def _recalibration(
     sample = Sample.concatenate(list(map(Sample.from_arrow, batches)))
     folds, order = np.concatenate([each["fold"].to_numpy() for each in batches]), sample.order()
     return as_later_links(held_out, sample[order], folds[order])
-
-
-def _check_features(engine: Engine, settings: ModelSettings) -> None:
-    """Faults in the user's columns, and leaks, surface here before any long job."""
-    split, plan = _split(engine, settings), settings.requested()
-    may_leak = bool(plan.pair_columns or undeclared(engine.schema))
-
-    def check(task: Task) -> None:
-        column_names(task.view, plan)
-        if may_leak:
-            job = InTask(task.view)
-            rule, _ = planned_folds(job, split, 0)[0]
-            fold = Splitter(job).fold(rule)
-            view, (src, dst, sign) = fold.view, fold.links()
-            if view.target.symmetric:
-                src, dst, sign = np.append(src, dst), np.append(dst, src), np.tile(sign, 2)
-            hidden = Adjacency.from_pairs(view.size, src, dst, sign)
-            columns = {f"pair({name})": pair_values(view, name) for name in plan.pair_columns}
-            check_for_leaks(view, hidden, isinstance(rule, TimeCut), columns)
-
-    if may_leak or plan.node_columns:
-        engine.collect("check features", check)
 
 
 def _split(engine: Engine, settings: ModelSettings) -> str:

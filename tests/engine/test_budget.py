@@ -115,7 +115,9 @@ def test_a_hub_too_large_for_its_shard_is_split():
 
 
 @pytest.mark.parametrize(
-    "measure", [lp.LowRank(), lp.CommuteTime(), lp.Pruned(), lp.Supervised()], ids=str
+    "measure",
+    [lp.LowRank(), lp.CommuteTime(), lp.Pruned(), lp.Supervised(features=["katz"])],
+    ids=str,
 )
 def test_what_needs_the_whole_matrix_is_refused_with_its_size(measure):
     engine = engine_of({"link": {"edges": EDGES}}, budget=SMALL)

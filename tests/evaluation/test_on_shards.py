@@ -38,6 +38,7 @@ PLAIN, AT_RANDOM = {"edges": EDGES}, RandomSplit(LINK, 0.2)
 CASES = {
     "random": (PLAIN, AT_RANDOM, {}, {}),
     "a sample of a core": (PLAIN, RandomSplit(LINK, 0.4), {"core": 2, "sample": 20}, {}),
+    "far pairs": (PLAIN, RandomSplit(LINK, 0.4), {"min_hops": 3}, {}),
     "directed": ({**PLAIN, "directed": True}, AT_RANDOM, {}, {}),
     "two types": ({**PLAIN, "dst_type": "item"}, AT_RANDOM, {}, {}),
     "signs": ({**PLAIN, "sign": np.sign(EDGES[:, 0] - 9.5), "directed": True}, AT_RANDOM, {}, {}),

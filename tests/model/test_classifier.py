@@ -171,8 +171,7 @@ def test_the_logistic_fit_equals_scikit_learns_once_sampling_is_undone():
 
 def test_calibration_never_reverses_the_order():
     sample = draw(5000)
-    slope, _ = calibrate(-log_odds(sample.features), sample)
-    assert slope > 0
+    assert calibrate(-log_odds(sample.features), sample).slope > 0
 
 
 def test_the_bent_calibration_finds_the_chance_that_a_pair_is_missing():

@@ -1,16 +1,19 @@
 """The model on shards, against a task that holds the whole graph. No JVM is needed."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from lp_spark.engine.sharded.scope import every_node
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import arrays_to_driver
+from lp_spark.errors import InputError
 from lp_spark.model import folds
+from lp_spark.model.checks import checked_columns
 from lp_spark.model.classifier import Sample
-from lp_spark.model.features.plan import FeaturePlan, WalkBudget, as_matrix
+from lp_spark.model.features.plan import PAIR_TABLE, FeaturePlan, WalkBudget, as_matrix
 from lp_spark.model.features.space import FeatureSpace
 from lp_spark.model.sharded.rows import walk
 from lp_spark.model.sharded.view import ShardedView
@@ -61,6 +64,7 @@ def candidates_on_shards(engine, plan, count=300):
 
 def candidates_in_a_task(engine, plan, count=300):
     view = whole_view(engine)
+    view = replace(view, tables=view.tables | engine.tables)
     space = FeatureSpace(view, plan)
     pairs = space.reach(view.nodes.of_type(view.target.src_type), count)
     return in_order(pairs.src, pairs.dst, space.features(pairs))
@@ -140,3 +144,36 @@ def test_no_task_of_training_receives_the_whole_graph():
                 sum(len(each.columns["indices"]) for each in links if each.kind == kind)
                 < entries / 6
             )
+
+
+def with_columns(ragged=False):
+    random, ids = np.random.default_rng(1), np.arange(120)
+    tastes = [None if n % 7 == 0 else list(random.random(2 + (ragged and n == 5))) for n in ids]
+    nodes = {"id": ids, "age": [None if n % 9 == 0 else str(n) for n in ids], "taste": tastes}
+    src, dst = random.integers(125, size=(2, 900))
+    chats = pa.table({"src": src, "dst": dst, "messages": random.integers(9, size=900)})
+    engine = engine_of(GRAPHS["plain"], shards=3, nodes={"node": nodes})
+    return replace(engine, tables={PAIR_TABLE: chats})
+
+
+@pytest.mark.parametrize("standard", [True, False])
+def test_the_users_columns_give_the_features_that_they_do_in_one_task(standard):
+    engine = with_columns()
+    plan = FeaturePlan(standard, node_columns=("age", "taste"), pair_columns=("messages",))
+
+    _, features = candidates_on_shards(engine, plan)
+
+    np.testing.assert_allclose(features, candidates_in_a_task(engine, plan)[1], atol=2e-4)
+
+
+def test_vectors_of_two_lengths_are_refused_on_shards():
+    with pytest.raises(InputError, match="differ in length"):
+        checked_columns(with_columns(ragged=True), FeaturePlan(node_columns=("taste",)), False)
+
+
+def test_a_pair_column_that_gives_links_away_stops_training_on_shards():
+    edges = communities(600, 3000)
+    chats = pa.table({"src": edges[:, 0], "dst": edges[:, 1], "messages": 1 + edges[:, 0] % 5})
+    engine = replace(engine_of({"link": {"edges": edges}}, shards=3), tables={PAIR_TABLE: chats})
+    with pytest.raises(InputError, match=r"given away by pair\(messages\)"):
+        checked_columns(engine, FeaturePlan(pair_columns=("messages",)), False, "random")

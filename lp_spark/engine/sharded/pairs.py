@@ -14,7 +14,7 @@ from lp_spark.engine.build import numbering
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages
 from lp_spark.engine.sharded.stored_rows import numbers_in
-from lp_spark.engine.transport.blocks import Block, to_driver
+from lp_spark.engine.transport.blocks import Block, arrays_to_driver, to_driver
 from lp_spark.engine.transport.encoding import Batches, in_tables
 from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.coding import as_ids
@@ -165,6 +165,30 @@ def read_pairs(job: Stages, table: DataFrame, *unknown: Messages) -> tuple[Shard
         answered = job.at_shards(_READ, answer, asked.only(f"asked:{target.dst_type}"), *unknown)
         results += [asked, job.at_shards(_READ, complete, asked.only("ends"), answered)]
     return ShardedPairs(job, results[1]), asked.only(TABLE)
+
+
+def scores_on_driver(
+    job: Stages, scored: Callable[[ShardedPairs, str], Scored], src: Indices, dst: Indices
+) -> Floats:
+    """For a sample of pairs, given by their numbers."""
+    order = stable_order(src)
+
+    def own(shard: Shard) -> Iterator[np.ndarray]:
+        here, most = order[shard.local(src[order]) >= 0], shard.layout.entries // 2
+        return (here[start : start + most] for start in range(0, len(here), most))
+
+    def send(shard: Shard) -> Iterator[Block]:
+        return (block for here in own(shard) for block in pair_blocks(shard, src[here], dst[here]))
+
+    def collect(shard: Shard) -> Iterator[Block]:
+        for here, chunk in zip(own(shard), numbers.chunks(shard), strict=True):
+            yield arrays_to_driver(places=here, scores=scores(shard, chunk))
+
+    with job.freeing():
+        sent = ShardedPairs(job, job.at_shards("send pairs", send))
+        numbers, (terms, scores) = sent.numbering, scored(sent, "score")
+        found = job.at_shards("score", collect, sent.blocks, *terms)
+    return found.joined("scores", float)[np.argsort(found.joined("places"))]
 
 
 def unknown_sources(shard: Shard) -> tuple[Indices, pa.Array] | None:

@@ -122,7 +122,7 @@ class Stages(Job):
         return job
 
     def with_max_degree(self, max_degree: int) -> "Stages":
-        return Stages(replace(self.engine, max_degree=max_degree))
+        return self.on(replace(self.engine, max_degree=max_degree))
 
     def at_shards(
         self,

@@ -77,7 +77,7 @@ def fit_classifier(
     return Classifier(pipeline, predictor.calibrated(held_out)), held_out
 
 
-def _nodes_of(router: Router, model: Any) -> list[list[Node]]:
+def _nodes_of(router: Router, model: Any, _: str) -> list[list[Node]]:
     spark = router.spark
     if has_jvm(spark):
         return nodes_in_jvm(spark, model)

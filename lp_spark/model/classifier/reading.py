@@ -33,13 +33,15 @@ def read_pipeline(pipeline: PipelineModel, nodes_of: NodeSource) -> Predictor:
     if isinstance(learners[-1], RandomForestRegressionModel):
         margin = _forests(learners, len(columns), nodes_of)
     else:
-        margin = _margin(learners[-1], len(columns), nodes_of)
+        margin = _margin(learners[-1], learners[-1].uid, len(columns), nodes_of)
     return Predictor(Scaling(columns, centre, scale), margin)
 
 
 def _forests(stages: list[Any], width: int, nodes_of: NodeSource) -> Margin:
     """Regression forests: alone, or as steps from a linear model. Each is the mean of its trees."""
-    forests = [nodes_of(each) for each in stages if isinstance(each, RandomForestRegressionModel)]
+    forests = [
+        nodes_of(each, each.uid) for each in stages if isinstance(each, RandomForestRegressionModel)
+    ]
     trees = as_trees(
         [(tree, 1 / len(forest)) for forest in forests for tree in forest], _prediction
     )
@@ -48,16 +50,21 @@ def _forests(stages: list[Any], width: int, nodes_of: NodeSource) -> Margin:
     return Ensemble(stages[0].coefficients.toArray(), float(stages[0].intercept), trees)
 
 
-def _margin(model: Any, width: int, nodes_of: NodeSource) -> Margin:
+def _margin(model: Any, folder: str, width: int, nodes_of: NodeSource) -> Margin:
     none = np.zeros(width)
     match model:
         case mllib.OneVsRestModel():
-            return Difference(*(_margin(each, width, nodes_of) for each in model.models))
+            return Difference(
+                *(
+                    _margin(each, f"{folder}/model_{at}", width, nodes_of)
+                    for at, each in enumerate(model.models)
+                )
+            )
         case mllib.GBTClassificationModel():  # its sum is half the log-odds
-            weighted = zip(nodes_of(model), 2 * np.array(model.treeWeights), strict=True)
+            weighted = zip(nodes_of(model, folder), 2 * np.array(model.treeWeights), strict=True)
             return Ensemble(none, trees=as_trees(list(weighted), _prediction))
         case mllib.RandomForestClassificationModel() | mllib.DecisionTreeClassificationModel():
-            trees = nodes_of(model)
+            trees = nodes_of(model, folder)
             return Ensemble(
                 none, trees=as_trees([(each, 1 / len(trees)) for each in trees], _share), votes=True
             )

@@ -10,8 +10,8 @@ from pyspark.sql import SparkSession
 from lp_spark.model.classifier.margins import NO_TREES, Trees
 
 Node = dict[str, Any]
-NodeSource = Callable[[Any], list[list[Node]]]
-"""Given a model of one or more trees, each tree's nodes."""
+NodeSource = Callable[[Any, str], list[list[Node]]]
+"""Each tree's nodes, given a model and its folder in a saved pipeline, less the stage's number."""
 
 
 def saved_nodes(spark: SparkSession, data: str) -> list[list[Node]]:

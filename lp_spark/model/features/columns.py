@@ -1,12 +1,13 @@
 """The features that users add: their own measures, and columns of nodes and of pairs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from lp_spark.errors import InputError, unknown
+from lp_spark.graph.schema import RelationSchema
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Floats, Indices
@@ -32,13 +33,13 @@ def column_names(view: GraphView, plan: FeaturePlan) -> list[str]:
 
 def pair_values(view: GraphView, column: str) -> Callable[[Indices, Indices], Floats]:
     """One number for each pair, from a column of the pair table. It is 0 where there is none."""
-    extra = _pair_column(view, column)
+    sums = _pair_sums(view, column)
+    return lambda src, dst: as_evidence(sums(src, dst))
 
-    def values(src: Indices, dst: Indices) -> Floats:
-        (_, value), (_, missing), *_ = extra(src, dst)
-        return np.where(missing, 0.0, np.exp(value))
 
-    return values
+def as_evidence(values: Floats) -> Floats:
+    """Positive wherever the first column has a value, and in its order."""
+    return np.nan_to_num(np.exp(np.arcsinh(values[:, 0])))
 
 
 def _measure(view: GraphView, measure: Measure) -> Extra:
@@ -51,33 +52,45 @@ def _measure(view: GraphView, measure: Measure) -> Extra:
     return named
 
 
+def sides_with(column: str, listed: Mapping[str, Sequence[str]]) -> list[str]:
+    """The ends whose node table has the column, given each table's columns."""
+    if sides := [side for side, columns in listed.items() if column in columns]:
+        return sides
+    if known := {each for columns in listed.values() for each in columns[1:]}:
+        raise unknown("node column", column, known)
+    raise InputError(f"The feature node({column}) needs a table of nodes. Give it with --nodes.")
+
+
+def end_types(target: RelationSchema) -> dict[str, str]:
+    return {"source": target.src_type, "target": target.dst_type}
+
+
+def of_node_values(name: str, ends: Mapping[str, Floats]) -> Named:
+    """From a row for each pair, of each end that has the column."""
+    widths = {values.shape[1] for values in ends.values()}
+    comparable = len(ends) == 2 and len(widths) == 1
+    if comparable:
+        distance = np.linalg.norm(ends["source"] - ends["target"], axis=1)
+        yield from _number(f"{name}: distance", distance)
+    if comparable and widths != {1}:
+        yield from _vector_likeness(name, ends["source"], ends["target"])
+    else:
+        for side, values in ends.items():
+            yield from of_entries(f"{name}: {side}", values)
+
+
 def _node_column(view: GraphView, column: str) -> Extra:
-    name = f"node({column})"
-    types = {"source": view.target.src_type, "target": view.target.dst_type}
+    name, types = f"node({column})", end_types(view.target)
     listed = {side: _node_columns(view, node_type) for side, node_type in types.items()}
     sides = {
-        side: _matrix(view.attribute(types[side], column), name)
-        for side in types
-        if column in listed[side]
+        side: as_rows(view.attribute(types[side], column), name)
+        for side in sides_with(column, listed)
     }
-    if not sides:
-        known = {each for columns in listed.values() for each in columns[1:]}
-        if not known:
-            raise InputError(f"The feature {name} needs a table of nodes. Give it with --nodes.")
-        raise unknown("node column", column, known)
-    widths = {values.shape[1] for values in sides.values()}
-    comparable = len(sides) == 2 and len(widths) == 1
 
     def named(src: Indices, dst: Indices) -> Named:
-        ends = {side: values[src if side == "source" else dst] for side, values in sides.items()}
-        if comparable:
-            distance = np.linalg.norm(ends["source"] - ends["target"], axis=1)
-            yield from _number(f"{name}: distance", distance)
-        if comparable and widths != {1}:
-            yield from _vector_likeness(name, ends["source"], ends["target"])
-        else:
-            for side, values in ends.items():
-                yield from _entries(f"{name}: {side}", values)
+        return of_node_values(
+            name, {side: values[src if side == "source" else dst] for side, values in sides.items()}
+        )
 
     return named
 
@@ -89,30 +102,45 @@ def _vector_likeness(name: str, one: Floats, other: Floats) -> Named:
     yield f"{name}: cosine", np.nan_to_num(product / np.maximum(lengths, 1e-300))
 
 
-def _pair_column(view: GraphView, column: str) -> Extra:
-    name, target = f"pair({column})", view.target
-    if PAIR_TABLE not in view.tables:
-        raise InputError(f"The feature {name} needs a table of pairs. Give --pair-features.")
-    table = view.tables[PAIR_TABLE]
-    if column not in table.column_names[2:]:
-        raise unknown("pair column", column, table.column_names[2:])
-    values = _matrix(table[column].combine_chunks(), name)
+def require_pair_column(column: str, columns: Sequence[str] | None) -> None:
+    """`columns` are those of the pair table, if there is one."""
+    if columns is None:
+        raise InputError(
+            f"The feature pair({column}) needs a table of pairs. Give --pair-features."
+        )
+    if column not in columns[2:]:
+        raise unknown("pair column", column, columns[2:])
+
+
+def summed(
+    size: int, src: Indices, dst: Indices, values: Floats
+) -> Callable[[Indices, Indices], Floats]:
+    """Gives the sum of each pair's rows, or NaN for a pair without any."""
+    listed = Adjacency.from_pairs(size, src, dst)
+    sums = np.zeros((len(listed.indices) + 1, values.shape[1]))
+    np.add.at(sums, listed.positions(src, dst), values)
+    sums[-1] = np.nan  # what position −1 finds
+    return lambda near, far: sums[listed.positions(near, far)]
+
+
+def _pair_sums(view: GraphView, column: str) -> Callable[[Indices, Indices], Floats]:
+    table, target = view.tables.get(PAIR_TABLE), view.target
+    require_pair_column(column, None if table is None else table.column_names)
+    assert table is not None
+    values = as_rows(table[column].combine_chunks(), f"pair({column})")
     ends = view.nodes.find_pairs(target.src_type, target.dst_type, table)
     usable = (np.maximum(*ends) < view.nodes.count) & ~np.isnan(values).all(axis=1)
 
     def as_listed(src: Indices, dst: Indices) -> tuple[Indices, Indices]:
         return (np.minimum(src, dst), np.maximum(src, dst)) if target.symmetric else (src, dst)
 
-    src, dst = as_listed(ends[0][usable], ends[1][usable])
-    listed = Adjacency.from_pairs(view.size, src, dst)
-    summed = np.zeros((len(listed.indices) + 1, values.shape[1]))
-    np.add.at(summed, listed.positions(src, dst), values[usable])
-    summed[-1] = np.nan  # position −1: the pair is not listed
+    sums = summed(view.size, *as_listed(ends[0][usable], ends[1][usable]), values[usable])
+    return lambda src, dst: sums(*as_listed(src, dst))
 
-    def named(src: Indices, dst: Indices) -> Named:
-        yield from _entries(name, summed[listed.positions(*as_listed(src, dst))])
 
-    return named
+def _pair_column(view: GraphView, column: str) -> Extra:
+    sums = _pair_sums(view, column)
+    return lambda src, dst: of_entries(f"pair({column})", sums(src, dst))
 
 
 def _node_columns(view: GraphView, node_type: str) -> list[str]:
@@ -120,18 +148,34 @@ def _node_columns(view: GraphView, node_type: str) -> list[str]:
     return [] if table is None else table.column_names
 
 
-def _matrix(column: pa.Array, name: str) -> Floats:
+def as_rows(column: pa.Array, name: str, width: int | None = None) -> Floats:
     """One row per value, with NaN for what is missing. A number is a vector of one."""
-    if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
+    if not _holds_vectors(column):
         return _finite_or_nan(column, name)[:, None]
-    entries = _finite_or_nan(column.flatten(), name)
-    lengths = column.value_lengths().fill_null(0).to_numpy()
-    if len(np.unique(lengths[lengths > 0])) > 1:
-        raise InputError(f"The vectors of {name} differ in length. Make them all one length.")
-    width = lengths.max(initial=1)
+    entries, width = (
+        _finite_or_nan(column.flatten(), name),
+        width or one_width(widths_in(column), name),
+    )
     matrix = np.full((len(column), width), np.nan)
-    matrix[lengths > 0] = entries.reshape(-1, width)
+    matrix[column.value_lengths().fill_null(0).to_numpy() > 0] = entries.reshape(-1, width)
     return matrix
+
+
+def widths_in(column: pa.Array) -> list[int]:
+    if not _holds_vectors(column):
+        return [1]
+    return [each for each in column.value_lengths().unique().to_pylist() if each]
+
+
+def one_width(widths: Iterable[int], name: str) -> int:
+    width, *others = set(widths) or {1}
+    if others:
+        raise InputError(f"The vectors of {name} differ in length. Make them all one length.")
+    return width
+
+
+def _holds_vectors(column: pa.Array) -> bool:
+    return bool(pa.types.is_list(column.type) or pa.types.is_large_list(column.type))
 
 
 def _finite_or_nan(column: pa.Array, name: str) -> Floats:
@@ -145,7 +189,7 @@ def _finite_or_nan(column: pa.Array, name: str) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _entries(name: str, values: Floats) -> Named:
+def of_entries(name: str, values: Floats) -> Named:
     for at, column in enumerate(values.T):
         yield from _number(name if values.shape[1] == 1 else f"{name}[{at}]", column)
 

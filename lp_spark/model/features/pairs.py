@@ -45,14 +45,26 @@ class BuiltIn(NamedTuple):
 
     routes: Routes
     totals: Totals
+    carried: tuple[str, ...] = ()
+    """Features that were found elsewhere, and follow the facts in `of_dst`."""
+
+    @property
+    def width(self) -> int:
+        """Of a pair's `raw` values and `of_dst` together."""
+        return self.routes.width + self.totals.width + len(self.carried)
 
     @property
     def names(self) -> list[str]:
-        nodes, facts = np.empty(0, np.int32), np.empty((0, self.totals.width), np.float32)
+        nodes, facts = np.empty(0, np.int32), np.empty((0, self.width), np.float32)
         raw = np.empty((0, self.routes.width), np.float32)
         return [name for name, _ in self(Reached(nodes, nodes, nodes > 0, raw, facts, facts))]
 
     def __call__(self, pairs: Reached) -> Named:
+        if self.routes.plan.standard:
+            yield from self._standard(pairs)
+        yield from zip(self.carried, pairs.of_dst.T[self.totals.width :], strict=False)
+
+    def _standard(self, pairs: Reached) -> Named:
         pairs = Reached._make(map(np.asfortranarray, pairs))  # they are read column by column
         totals, schema, raw = self.totals, self.routes.schema, pairs.raw
         yield "all paths: blend", _log(raw[:, tree.BLEND] * self._targets)

@@ -59,6 +59,6 @@ class FeaturePlan:
             return "train the model again with this release"
         if self.companions:
             return "train with collective=false"
-        if self.measures or self.node_columns or self.pair_columns:
-            return "train with only the default features"
+        if self.measures:
+            return "train without a measure among the features"
         return None

@@ -87,8 +87,7 @@ class FeatureSpace:
         )
 
     def _named(self, pairs: Reached) -> Named:
-        if self.plan.standard:
-            yield from BuiltIn(self.routes, self.totals)(pairs)
+        yield from BuiltIn(self.routes, self.totals)(pairs)
         for extra in self._extras:
             yield from extra(pairs.src, pairs.dst)
 

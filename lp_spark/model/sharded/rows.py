@@ -28,6 +28,7 @@ from lp_spark.model.features.facts import FACTS, NodeRows
 from lp_spark.model.features.pairs import BuiltIn, Reached
 from lp_spark.model.features.tree import BLEND, RATING_BACK
 from lp_spark.model.sharded import steps
+from lp_spark.model.sharded.columns import Columns
 from lp_spark.model.sharded.view import RATINGS, ShardedView
 
 _GIVEN, _ROWS, _BEST, _STAGE = "given pairs", "walked pairs", "best of walks", "find features"
@@ -78,20 +79,26 @@ def walk(
 
     def in_wave(wave: Scope) -> list[Messages]:
         fronts, tiling = steps.walk_fronts(job, view, wave), job.in_place(wave.span)
-        read = partial(_read, features, offered, wave.within)
+        read = partial(_read, features, view.columns, offered, wave.within)
         inputs = wave.sources, *wave.masks, *fronts, *(each.only(_GIVEN) for each in given)
+        if view.columns.of_nodes:
+            inputs += (
+                job.at_shards(_STAGE, partial(view.columns.of_sources, wave.span), wave.sources),
+            )
         rows = job.run(_STAGE, read, tiling, *inputs, resident=view.blocks)
         merge, facts = partial(_merge, features, candidates, use), view.blocks.only(FACTS).moved()
         return [job.run(_STAGE, merge, tiling, wave.sources, rows, facts, links=False)]
 
-    row_bytes = 4 * (features.routes.width + features.totals.width) * offered * shards
+    row_bytes = 4 * features.width * offered * shards
     return scope.in_waves(job, _BYTES_PER_STEP * features.routes.work + row_bytes, in_wave)
 
 
-def _read(features: BuiltIn, candidates: int, within: str | None, tile: Tile) -> Iterator[Block]:
+def _read(
+    features: BuiltIn, columns: Columns, candidates: int, within: str | None, tile: Tile
+) -> Iterator[Block]:
     (shard,), routes = tile.shards(), features.routes
     tree, masks, facts = routes.tree, Masks(shard, within), NodeRows.at(shard)
-    taken, width = np.flatnonzero(tree.column >= 0).tolist(), routes.width + features.totals.width
+    taken, width = np.flatnonzero(tree.column >= 0).tolist(), features.width + 2 * columns.width
     popular, slots = shard.local(features.totals.popular), steps.step_scratch(shard, routes).slots
     most_given = max(8 * shard.layout.entries // width, 1)
     for batch in steps.batches(shard, routes, taken, tile.span, candidates * width / 4):
@@ -114,7 +121,7 @@ def _read(features: BuiltIn, candidates: int, within: str | None, tile: Tile) ->
                     wanted, bounds, given.indices, slots, listed, rows,
                 )  # fmt: skip
                 numbers = given.columns.get("numbers", given.indices)[bounds[0] : bounds[-1]]
-                yield from _to_sources(shard, facts, sources, rows, numbers)
+                yield from _to_sources(shard, facts, columns, sources, rows, numbers)
 
 
 def _trails(shard: Shard, features: BuiltIn, taken: list[int], sources: Indices) -> Trail:
@@ -130,7 +137,7 @@ def _trails(shard: Shard, features: BuiltIn, taken: list[int], sources: Indices)
 
 
 def _to_sources(
-    shard: Shard, facts: NodeRows, sources: Indices, rows: Rows, given: Indices
+    shard: Shard, facts: NodeRows, users: Columns, sources: Indices, rows: Rows, given: Indices
 ) -> Iterator[Block]:
     counts, end = np.diff(rows.bounds), rows.bounds[-1]
     src, dst, raw = np.repeat(sources, counts), rows.targets[:end], rows.raw[:end]
@@ -140,7 +147,8 @@ def _to_sources(
     numbers[np.arange(end) >= np.repeat(rows.bounds[:-1] + rows.offered, counts)] = given
     node_type = shard.schema.target.dst_type
     ids = shard.nodes.ids_or_blank(node_type, dst)
-    values = np.hstack([raw, facts.rows.take(dst, axis=0)])
+    carried = (each.astype(np.float32)[:, None] for _, each in users.features(shard, src, dst))
+    values = np.hstack([raw, facts.rows.take(dst, axis=0), *carried])
     cuts = np.searchsorted(sources, shard.partition.firsts)
     for run in np.flatnonzero(np.diff(cuts)):
         own, owner = slice(cuts[run], cuts[run + 1]), int(run % shard.partition.shards)
@@ -164,7 +172,7 @@ def _merge(features: BuiltIn, candidates: int, use: Use, tile: Tile) -> Iterator
         best[places] = np.maximum(best[places], block["best"].reshape(len(places), -1))
     for block in blocks:
         counts += np.bincount(np.searchsorted(sources, block["src"]), minlength=len(sources))
-    width = features.routes.width + features.totals.width
+    width = features.width
     for run in runs(counts, 4 * shard.layout.entries // width):
         span = span_of(sources[run])
         near = [

@@ -24,6 +24,7 @@ from lp_spark.model.features.pairs import BuiltIn
 from lp_spark.model.features.plan import FeaturePlan
 from lp_spark.model.features.routes import relation_of, reversed_hop
 from lp_spark.model.features.tree import Routes
+from lp_spark.model.sharded.columns import Columns
 
 DEGREES, RATINGS = "degrees of hops", "ratings back"
 _STAGE, _STRENGTHS = "prepare walks", "strengths of hops"
@@ -33,18 +34,20 @@ class ShardedView(NamedTuple):
     features: BuiltIn
     blocks: Messages
     """They stay at their shards."""
+    columns: Columns
 
     @staticmethod
     def of(job: Stages, plan: FeaturePlan) -> "ShardedView":
         routes = Routes(job.schema, plan)
         with job.freeing() as results:
+            columns, pairs = Columns.of(job, plan)
             totals, facts = find_facts(job, routes)
             counted = job.at_shards(_STAGE, partial(_count, routes, totals.clocks), links=True)
             written = job.at_shards(
-                _STAGE, partial(_write, routes, totals), counted, facts, links=True
+                _STAGE, partial(_write, routes, totals), counted, facts, *pairs, links=True
             )
             results.append(job.placed(_STAGE, written))
-        return ShardedView(BuiltIn(routes, totals), results[0])
+        return ShardedView(BuiltIn(routes, totals, tuple(columns.names)), results[0], columns)
 
 
 def hop_links(routes: Routes, hop: int) -> LinkSet:
@@ -73,7 +76,8 @@ def _count(routes: Routes, clocks: Clocks, shard: Shard) -> Iterator[Block]:
 
 
 def _write(routes: Routes, totals: Totals, shard: Shard) -> Iterator[Block]:
-    yield from shard.blocks(FACTS)
+    for kind in (FACTS, *(f"pair({each})" for each in routes.plan.pair_columns)):
+        yield from shard.blocks(kind)
     for number, hop in enumerate(routes.hops):
         yield from shard.blocks(f"{DEGREES} {number}")
         kind = links_kind(*hop_links(routes, number).steps)
