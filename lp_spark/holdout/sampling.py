@@ -187,7 +187,7 @@ def random_links(
             kept = shuffled(
                 seed,
                 symmetric,
-                SignedPairs._make(map(np.concatenate, zip(kept, more, strict=True))),
+                SignedPairs._make(np.append(kept[at], more[at]) for at in range(3)),
                 count,
             )
         yield arrays_to_driver(**kept._asdict())

@@ -35,7 +35,7 @@ class Columns(NamedTuple):
         of_nodes = _node_widths(job, plan.node_columns) if plan.node_columns else {}
         table = job.engine.tables.get(PAIR_TABLE)
         for column in plan.pair_columns:
-            columns.require_pair_column(column, None if table is None else table.columns)
+            columns.require_pair_column(column, None if table is None else table.schema.names)
         if table is None or not plan.pair_columns:
             return Columns(of_nodes, {}), []
         with job.freeing() as results:
