@@ -1,5 +1,7 @@
 """The model within --task-memory: each job's peak, time and recall, beside ample memory's."""
 
+import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,42 +14,67 @@ from benchmarks.inputs import Network
 SMALL, AMPLE = "200m", "32g"
 _SOURCES = 10_000
 
+Call = Callable[[lp.Graph, Path], None]
+
 
 def run(bench: Bench) -> None:
     for links in (20_000_000, 100_000_000):
         network = Network(bench, links)
-        for name, job in {"train": _train, "predict": _predict, "evaluate": _evaluate}.items():
-            if bench.wants(row := f"{name}, {network}"):
-                network.sources(_SOURCES)
-                memories = [each for each in (SMALL, AMPLE) if each not in bench.without]
-                for memory in memories:
-                    figures: dict[str, object] = {"Result": None}
-                    with lp.Graph.from_edges(network.path, task_memory=memory) as graph:
-                        work = partial(job, graph, network, memory, figures)
-                        used = footprint.in_session(bench.spark, work)
-                    figures |= {"Seconds": used.seconds, "Largest worker (MB)": used.worker / 1e6}
-                    bench.report(f"{row}, in {memory}", figures)
+        if bench.wants(row := f"train, {network}"):
+            _compare(network, row, _train, lambda small, ample: "")
+        if bench.wants(row := f"predict, {network}"):  # with the model of the row before
+            model = _output(bench, f"train, {network}", SMALL)
+            _compare(network, row, partial(_predict, model, network.sources(_SOURCES)), _agreement)
+        if bench.wants(row := f"evaluate, {network}"):
+            _compare(network, row, _evaluate, _recalls)
 
 
-def _train(graph: lp.Graph, network: Network, memory: str, figures: dict[str, object]) -> None:
-    lp.train(graph).save(_place(network, "model", memory), overwrite=True)
+def _compare(network: Network, row: str, call: Call, judge: Callable[[Path, Path], str]) -> None:
+    """Each run has a fresh process, and builds the graph."""
+    outputs = {memory: _output(network.bench, row, memory) for memory in (SMALL, AMPLE)}
+    small, ample = (
+        footprint.of(partial(_on_graph, network.path, memory, call), "3g", output)
+        for memory, output in outputs.items()
+    )
+    figures = {
+        f"In {SMALL} (s)": small.seconds,
+        "Ample (s)": ample.seconds,
+        "Ratio": small.seconds / ample.seconds,
+        "Largest worker (MB)": small.worker / 1e6,
+        "With ample memory": ample.worker / 1e6,
+        "Answers": judge(*outputs.values()),
+    }
+    network.bench.report(row, figures)
 
 
-def _predict(graph: lp.Graph, network: Network, memory: str, figures: dict[str, object]) -> None:
-    """With the model that the row `train` saved in the small budget."""
-    model = lp.load_model(_place(network, "model", SMALL))
-    small, ours = (_place(network, "ranking", each) for each in (SMALL, memory))
-    lp.top_k(graph, model, sources=network.sources(_SOURCES)).write.parquet(str(ours), "overwrite")
-    if memory != SMALL:
-        figures["Result"] = f"{close_ranked_scores(small, ours):.3f} of the scores within 5%"
+def _on_graph(links: Path, memory: str, call: Call, output: Path) -> None:
+    with lp.Graph.from_edges(links, task_memory=memory) as graph:
+        call(graph, output)
 
 
-def _evaluate(graph: lp.Graph, network: Network, memory: str, figures: dict[str, object]) -> None:
-    results = lp.evaluate(graph).results.items()
-    figures["Result"] = "; ".join(
-        f"{name} {own['recall@10']:.4f} in {own['seconds']:.0f} s" for name, own in results
+def _train(graph: lp.Graph, output: Path) -> None:
+    lp.train(graph).save(output)
+
+
+def _predict(model: Path, sources: Path, graph: lp.Graph, output: Path) -> None:
+    lp.top_k(graph, lp.load_model(model), sources=sources).write.parquet(str(output), "overwrite")
+
+
+def _evaluate(graph: lp.Graph, output: Path) -> None:
+    lp.evaluate(graph).save(str(output))
+
+
+def _agreement(small: Path, ample: Path) -> str:
+    return f"{close_ranked_scores(small, ample):.3f} of the scores within 5%"
+
+
+def _recalls(*outputs: Path) -> str:
+    small, ample = (json.loads((each / "metrics.json").read_text())["results"] for each in outputs)
+    return "; ".join(
+        f"{name} {small[name]['recall@10']:.4f} and {ample[name]['recall@10']:.4f}"
+        for name in small
     )
 
 
-def _place(network: Network, what: str, memory: str) -> Path:
-    return network.bench.work / f"{what}-{network.links}-{memory}"
+def _output(bench: Bench, row: str, memory: str) -> Path:
+    return bench.work / "models" / f"{row}, in {memory}".replace(", ", "-").replace(" ", "-")

@@ -26,8 +26,9 @@ class WalkBudget(NamedTuple):
     """The most links that one step of a source's walk follows. Features depend on it."""
 
     wide: int = 10_000
-    narrow: int = 2_500
-    """For the steps of long walks, which carry only a walker's chance."""
+    narrow: int = 1_000
+    """For the steps of long walks, which carry only a walker's chance. On links held out of two
+    real networks, 2,500 found no more."""
     search: int = 0
     """For a breadth-first search that counts the hops of pairs beyond the longest walk. Shards
     leave it out: on a large graph, it would seldom get that far."""
