@@ -11,7 +11,7 @@ from benchmarks.inputs import Network
 from lp_spark.alignment.aligner import Aligner
 from lp_spark.engine.budget import spell_size
 from lp_spark.engine.jobs.routes import whole_bytes
-from lp_spark.evaluation.runner import protocol_bytes
+from lp_spark.evaluation.routes import protocol_bytes
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.measures.parser import as_measure
 

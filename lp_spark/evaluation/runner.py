@@ -2,20 +2,19 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lp_spark.engine import planner
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.jobs.routes import fits_whole, prepared, whole_bytes
+from lp_spark.engine.jobs.routes import prepared
 from lp_spark.engine.progress import step
 from lp_spark.engine.results.columns import Ranking
 from lp_spark.engine.sharded.forecast import cost_of
 from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.sharded.measures import can_run
-from lp_spark.engine.sharded.route import HasRoute
 from lp_spark.engine.sharded.scope import read_scope, these_nodes
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block
@@ -27,22 +26,17 @@ from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.measures import NamedMeasure
 from lp_spark.evaluation.planning import plan_protocol
 from lp_spark.evaluation.protocol import Portion, Protocol, Settings
+from lp_spark.evaluation.routes import choose_route, with_room_for_protocol
 from lp_spark.evaluation.scorecard import Scorecard, Spectrum
 from lp_spark.evaluation.splits import Split
 from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.graph.schema import Schema
-from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.holdout.folds import Without
 from lp_spark.holdout.rules import Rule
-from lp_spark.holdout.suspects import restating_remedy
-from lp_spark.measures.base import Measure
-from lp_spark.measures.shortest_path import ShortestPath
 from lp_spark.metrics.classification import Curve
 from lp_spark.model.supervised import Model
 
 _PROTOCOL, _ANSWERS = "hold out links", "answers"
-_BYTES_PER_LINK = 150
-_FEWER_ROWS = "keep fewer rows (--where)"
 
 _Verdicts = dict[str, Scorecard | str]
 """Each measure's scorecard, or the reason why it has none."""
@@ -65,21 +59,11 @@ def compare(
     max_work: float | None = None,
 ) -> Comparison:
     """Evaluate the measures on the engine's target."""
-
     limit = planner.default_max_work(engine.cores) if max_work is None else max_work
-    whole = replace(engine, reserved=protocol_bytes(engine.statistics))
-    obstacles = {named.name: _obstacle(engine, named.measure, settings) for named in measures}
-    too_large = [named for named in measures if not fits_whole(whole, [named.measure])]
-    # One route serves all the measures. Those that the user did not name may be left out.
-    stuck = [named for named in measures if obstacles[named.name] and not named.optional]
-    if stuck or all(obstacles.values()) or not any(not obstacles[each.name] for each in too_large):
-        skipped = _left_out(whole, too_large, measures, obstacles)
-        kept = [named for named in measures if named.name not in skipped]
-        summary, ready, verdicts = _in_whole_tasks(whole, split, kept, settings, limit)
-    else:
-        skipped = {name: _needs_whole(name, each) for name, each in obstacles.items() if each}
-        kept = [named for named in measures if named.name not in skipped]
-        summary, ready, verdicts = _on_shards(engine, split, kept, settings, limit)
+    is_whole, skipped = choose_route(engine, measures, settings)
+    kept = [named for named in measures if named.name not in skipped]
+    run = _in_whole_tasks if is_whole else _on_shards
+    summary, ready, verdicts = run(engine, split, kept, settings, limit)
     by_name = {named.name: (skipped | verdicts)[named.name] for named in measures}
     cards = [each for each in by_name.values() if isinstance(each, Scorecard)]
     skipped = {name: each for name, each in by_name.items() if isinstance(each, str)}
@@ -87,44 +71,6 @@ def compare(
         raise InputError(f"No measure applies to this graph. {next(iter(skipped.values()))}")
     models = {each.name: each.measure for each in ready if isinstance(each.measure, Model)}
     return Comparison(engine.schema.target.name, summary, cards, skipped, models)
-
-
-def protocol_bytes(statistics: GraphStatistics) -> float:
-    """For the split, the training view and the sampled pairs."""
-    return _BYTES_PER_LINK * statistics.link_count
-
-
-def _obstacle(engine: Engine, measure: Measure, settings: Settings) -> str | None:
-    """If evaluating it needs the whole graph in a task, what the user could change."""
-    if settings.aligning or isinstance(measure, ShortestPath):
-        return _FEWER_ROWS
-    if remedy := restating_remedy(engine.schema):
-        return remedy
-    if isinstance(measure, HasRoute):
-        return measure.obstacle(engine.schema)
-    return None if can_run(measure, engine.schema) else _FEWER_ROWS
-
-
-def _needs_whole(name: str, remedy: str) -> str:
-    return f"{name} needs the whole graph in one task. Raise --task-memory, or {remedy}."
-
-
-def _left_out(
-    engine: Engine,
-    too_large: Sequence[NamedMeasure],
-    measures: Sequence[NamedMeasure],
-    obstacles: Mapping[str, str | None],
-) -> dict[str, str]:
-    """The optional measures that do not fit. A refusal names the size that fits all."""
-    if len(too_large) == len(measures) or not all(named.optional for named in too_large):
-        size = max(whole_bytes(engine, [named.measure]) for named in measures)
-        name, remedy = next(each for each in obstacles.items() if each[1])
-        what = f"Evaluating {name}, for which every task holds the whole graph,"
-        engine.budget.require(size, what, remedy or "")
-    return {
-        each.name: _needs_whole(each.name, obstacles[each.name] or _FEWER_ROWS)
-        for each in too_large
-    }
 
 
 def _on_shards(
@@ -159,6 +105,7 @@ def _in_whole_tasks(
         rule, _, protocol = plan_protocol(InTask(task.view), split, settings)
         return protocol, (rule, protocol.summary)
 
+    engine = with_room_for_protocol(engine)
     planned, (rule, summary) = engine.broadcast(_PROTOCOL, plan)
     verdicts = dict[str, Scorecard | str]()
     ready = _prepare(engine.with_view(Without(rule)), measures, verdicts)

@@ -17,7 +17,7 @@ from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.encoding import in_tables
 from lp_spark.engine.whole.task import Task
-from lp_spark.model.features.pairs import BuiltIn, Reached
+from lp_spark.model.features.pairs import PairFeatures, Reached
 from lp_spark.model.features.plan import FeaturePlan
 from lp_spark.model.features.space import FeatureSpace
 from lp_spark.model.features.walker import ViewFacts
@@ -87,7 +87,7 @@ def _on_shards(engine: Engine, table: DataFrame, plan: FeaturePlan) -> tuple[Dat
     return job.router.table(written, _schema(table, names)), names
 
 
-def _by_number(features: BuiltIn, pairs: Reached) -> dict[str, np.ndarray]:
+def _by_number(features: PairFeatures, pairs: Reached) -> dict[str, np.ndarray]:
     return {str(at): values.astype(np.float32) for at, (_, values) in enumerate(features(pairs))}
 
 

@@ -35,6 +35,10 @@ class Supervised(ModelSettings, HasRoute):
     def prepare(self, engine: Engine) -> "Model":
         from lp_spark.model.collective import train_among_targets  # loads MLlib
 
+        if getattr(self.classifier, "estimator", self.classifier) is None:
+            raise InputError(
+                f"A saved model keeps only the name of its {self.classifier}. Give the classifier itself."
+            )
         with showing_progress():
             return Model.of(self, train_among_targets(engine, self))
 

@@ -24,7 +24,7 @@ from lp_spark.graph.view import GraphView
 from lp_spark.holdout.folds import Fold, Splitter
 from lp_spark.model.classifier import ROW_SCHEMA, Sample
 from lp_spark.model.examples import SOURCES, Labels, Sampler, sampler_of
-from lp_spark.model.features.pairs import BuiltIn
+from lp_spark.model.features.pairs import PairFeatures
 from lp_spark.model.features.plan import CANDIDATES, FeaturePlan, as_matrix
 from lp_spark.model.features.routes import relations_in
 from lp_spark.model.features.space import FeatureSpace
@@ -143,7 +143,9 @@ def _send_given(sampler: Sampler, shard: Shard) -> Iterator[Block]:
     return given_blocks(shard, sampler.given[0][own], sampler.given[1][own], own)
 
 
-def _label(features: BuiltIn, sampler: Sampler, shard: Shard, walked: Walked) -> Iterator[Block]:
+def _label(
+    features: PairFeatures, sampler: Sampler, shard: Shard, walked: Walked
+) -> Iterator[Block]:
     labels = sampler.labels(walked.pairs, features.totals)
     pairs, dst = walked.pairs.where(labels.chosen), walked.target_ids.filter(labels.chosen)
     src = shard.nodes.ids(shard.schema.target.src_type, shard.local(pairs.src))

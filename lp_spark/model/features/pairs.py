@@ -40,7 +40,7 @@ class Reached(NamedTuple):
         return places
 
 
-class BuiltIn(NamedTuple):
+class PairFeatures(NamedTuple):
     """Names are `group: detail`, and a route's group is its spelling."""
 
     routes: Routes

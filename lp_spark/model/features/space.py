@@ -14,7 +14,7 @@ from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.model.features.columns import Extra, extra_features
 from lp_spark.model.features.hops import Hops, stack_hops
-from lp_spark.model.features.pairs import BuiltIn, Reached
+from lp_spark.model.features.pairs import PairFeatures, Reached
 from lp_spark.model.features.plan import CANDIDATES, FeaturePlan, Named, as_matrix
 from lp_spark.model.features.tree import Routes
 from lp_spark.model.features.walker import ViewFacts, Walker, in_walks
@@ -87,7 +87,7 @@ class FeatureSpace:
         )
 
     def _named(self, pairs: Reached) -> Named:
-        yield from BuiltIn(self.routes, self.totals)(pairs)
+        yield from PairFeatures(self.routes, self.totals)(pairs)
         for extra in self._extras:
             yield from extra(pairs.src, pairs.dst)
 

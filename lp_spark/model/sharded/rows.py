@@ -25,7 +25,7 @@ from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.model.features.candidates import Listed, Pool, Rows, Trail, add_rows_of_trails, relate
 from lp_spark.model.features.facts import FACTS, NodeRows
-from lp_spark.model.features.pairs import BuiltIn, Reached
+from lp_spark.model.features.pairs import PairFeatures, Reached
 from lp_spark.model.features.tree import BLEND, RATING_BACK
 from lp_spark.model.sharded import steps
 from lp_spark.model.sharded.columns import Columns
@@ -94,7 +94,7 @@ def walk(
 
 
 def _read(
-    features: BuiltIn, columns: Columns, candidates: int, within: str | None, tile: Tile
+    features: PairFeatures, columns: Columns, candidates: int, within: str | None, tile: Tile
 ) -> Iterator[Block]:
     (shard,), routes = tile.shards(), features.routes
     tree, masks, facts = routes.tree, Masks(shard, within), NodeRows.at(shard)
@@ -124,7 +124,7 @@ def _read(
                 yield from _to_sources(shard, facts, columns, sources, rows, numbers)
 
 
-def _trails(shard: Shard, features: BuiltIn, taken: list[int], sources: Indices) -> Trail:
+def _trails(shard: Shard, features: PairFeatures, taken: list[int], sources: Indices) -> Trail:
     starts, ends = np.zeros((2, len(sources), len(features.routes.steps)), np.int64)
     found, done = [], 0
     for step in taken:
@@ -159,7 +159,7 @@ def _to_sources(
         yield Block(_ROWS, columns, owner, listed)
 
 
-def _merge(features: BuiltIn, candidates: int, use: Use, tile: Tile) -> Iterator[Block]:
+def _merge(features: PairFeatures, candidates: int, use: Use, tile: Tile) -> Iterator[Block]:
     (shard,), tree = tile.shards(), features.routes.tree
     sources, blocks = own_sources(shard), shard.blocks(_ROWS)
     sources = sources[(sources >= tile.span.start) & (sources < tile.span.stop)]
@@ -208,7 +208,7 @@ def _gathered(
 
 def _walked(
     shard: Shard,
-    features: BuiltIn,
+    features: PairFeatures,
     candidates: int,
     sources: Indices,
     best: np.ndarray,

@@ -24,14 +24,14 @@ from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.kernels.step import Divide
 from lp_spark.kernels.top_k import rounded
 from lp_spark.model.classifier import Predictor
-from lp_spark.model.features.pairs import BuiltIn, Reached
+from lp_spark.model.features.pairs import PairFeatures, Reached
 from lp_spark.model.features.plan import as_matrix
 from lp_spark.model.sharded.rows import Walked, given_blocks, walk
 from lp_spark.model.sharded.view import ShardedView
 
 
 class Scoring(NamedTuple):
-    features: BuiltIn
+    features: PairFeatures
     predictor: Predictor
     negated: bool
 

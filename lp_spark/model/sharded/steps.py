@@ -88,7 +88,7 @@ def reached(shard: Shard, routes: Routes, step: int, sources: Indices) -> tuple[
     if not front.size:
         nothing = Channels(np.empty(0, np.uint32), np.empty((0, CHANNELS), np.float32))
         return np.zeros(len(sources) + 1, np.int64), nothing
-    (indptr, indices, weights), places = _rows(shard, routes, int(tree.hop[step]), front.indices)
+    (indptr, indices, weights), places = _rows(shard, routes, step, front.indices)
     values = np.empty((front.size, CHANNELS if tree.wide[step] else 1), np.float32)
     for channel in _channels(routes, step):
         values[:, channel] = front.columns[str(channel)]
@@ -110,9 +110,11 @@ def step_scratch(shard: Shard, routes: Routes) -> StepScratch:
     return shard.remember(StepScratch, lambda: StepScratch.allocate(shard.size, budget))
 
 
-def _rows(shard: Shard, routes: Routes, hop: int, nodes: Indices) -> Matrix:
+def _rows(shard: Shard, routes: Routes, step: int, nodes: Indices) -> Matrix:
     """The shard holds the matrix that most steps follow, if that fits, and reads rows of others."""
-    links = hop_links(routes, hop)
+    links = hop_links(routes, hop := int(routes.tree.hop[step]))
+    if not (routes.tree.wide[step] or shard.fits(links)):
+        links = links.unweighted()  # a narrow step reads no weight, and the rest may fit
     if hop == np.bincount(routes.tree.hop).argmax() and shard.fits(links):
         return shard.matrix(links, nodes)  # type: ignore[return-value]
     needed = distinct(nodes)

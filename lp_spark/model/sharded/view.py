@@ -20,7 +20,7 @@ from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.model.features.facts import FACTS, Totals, find_facts
 from lp_spark.model.features.hops import Clocks, hop_matrices, packed_weights
-from lp_spark.model.features.pairs import BuiltIn
+from lp_spark.model.features.pairs import PairFeatures
 from lp_spark.model.features.plan import FeaturePlan
 from lp_spark.model.features.routes import relation_of, reversed_hop
 from lp_spark.model.features.tree import Routes
@@ -31,7 +31,7 @@ _STAGE, _STRENGTHS = "prepare walks", "strengths of hops"
 
 
 class ShardedView(NamedTuple):
-    features: BuiltIn
+    features: PairFeatures
     blocks: Messages
     """They stay at their shards."""
     columns: Columns
@@ -47,7 +47,7 @@ class ShardedView(NamedTuple):
                 _STAGE, partial(_write, routes, totals), counted, facts, *pairs, links=True
             )
             results.append(job.placed(_STAGE, written))
-        return ShardedView(BuiltIn(routes, totals, tuple(columns.names)), results[0], columns)
+        return ShardedView(PairFeatures(routes, totals, tuple(columns.names)), results[0], columns)
 
 
 def hop_links(routes: Routes, hop: int) -> LinkSet:
