@@ -37,7 +37,7 @@ class Supervised(ModelSettings, HasRoute):
 
         if getattr(self.classifier, "estimator", self.classifier) is None:
             raise InputError(
-                f"A saved model keeps only the name of its {self.classifier}. Give the classifier itself."
+                f"A saved model only names its {self.classifier}. Give the classifier itself."
             )
         with showing_progress():
             return Model.of(self, train_among_targets(engine, self))
