@@ -73,6 +73,18 @@ class ScoreRows(NamedTuple):
 
 
 @in_place
+def replace_scores(rows: ScoreRows, others: Adjacency, dense: Floats) -> None:
+    """Where a source's row of `others` has an entry, that wins. `dense` is 0 between uses."""
+    for row, source in enumerate(rows.sources):
+        for entry in range(others.indptr[source], others.indptr[source + 1]):
+            dense[others.indices[entry]] = others.weights[entry]
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            rows.score[entry] = dense[rows.dst[entry]] or rows.score[entry]
+        for entry in range(others.indptr[source], others.indptr[source + 1]):
+            dense[others.indices[entry]] = 0
+
+
+@in_place
 def _keep_each_best(rows: ScoreRows, k: int, floor: float, mask: Mask, best: ScoreRows) -> None:
     for row, source in enumerate(rows.sources):
         start, end, at = rows.indptr[row], rows.indptr[row + 1], best.indptr[row]

@@ -4,14 +4,17 @@ from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 import lp_spark as lp
 from lp_spark.engine.results.columns import Ranking
+from lp_spark.engine.sharded import walks
 from lp_spark.engine.sharded.distribution import Distribution
+from lp_spark.engine.sharded.finish import Wanted
 from lp_spark.engine.sharded.in_task import InTask
-from lp_spark.engine.sharded.scope import read_scope
+from lp_spark.engine.sharded.scope import read_scope, these_nodes
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.evaluation import on_shards
 from lp_spark.evaluation.planning import plan_protocol
@@ -110,3 +113,23 @@ def test_order_statistics_are_exact_where_sketches_are_not(distinct):
         (ordered > ordered[99]).sum(),
         ordered[ordered > ordered[99]][0],
     )
+
+
+def test_an_approximate_walk_is_judged_by_the_lists_that_it_would_write():
+    edges = np.array(nx.powerlaw_cluster_graph(2000, 5, 0.3, seed=2).edges)
+    job, measure = (
+        Stages(engine_of({"link": {"edges": edges}}, shards=2)),
+        lp.RWR(0.3, tolerance=0.01),
+    )
+    scope, _ = read_scope(job, Ranking())
+    _, fold, protocol = plan_protocol(job, AT_RANDOM, Settings((10,), sample=100), scope)
+    sampled, rest = protocol.sampled, fold.stages
+
+    judged = figures(protocol, on_shards.ask(rest, protocol, measure, scope))["recall@10"]
+
+    (lists,) = walks.best(
+        rest, walks.fit(rest, measure), these_nodes(rest, sampled.nodes, scope), Wanted(10)
+    )
+    written = np.concatenate([block.rows().read().pair_codes for block in lists.rows.blocks])
+    found = np.isin(sampled.src.astype(np.int64) << 32 | sampled.links.indices, written)
+    assert judged == pytest.approx(pd.Series(found).groupby(sampled.src).mean().mean(), abs=1e-9)

@@ -5,7 +5,7 @@ further back: as the sum over the links into each.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from lp_spark.engine.sharded.chain_pairs import with_rows
 from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, ChainScoring
 from lp_spark.engine.sharded.finish import (
     SIZES,
+    Fill,
     Reduction,
     Scoring,
     Wanted,
@@ -25,16 +26,20 @@ from lp_spark.engine.sharded.finish import (
 )
 from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.pairs import Chunk, ShardedPairs, pair_blocks, spread_chunks
-from lp_spark.engine.sharded.products import FRONTIER
+from lp_spark.engine.sharded.products import FRONTIER, Operands
 from lp_spark.engine.sharded.radius import find_radius
-from lp_spark.engine.sharded.scope import Scope
+from lp_spark.engine.sharded.scope import Masks, Scope
 from lp_spark.engine.sharded.shard import Matrix, Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile, listed_rows
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
+from lp_spark.graph.partition import EVERY_NODE
+from lp_spark.graph.schema import LinkSet
 from lp_spark.kernels.arrays import lowest_in_groups, runs, span_of, stable_order
 from lp_spark.kernels.compiled import Floats
-from lp_spark.kernels.row_products import meetings
+from lp_spark.kernels.masks import Mask
+from lp_spark.kernels.row_products import meetings, renumbered
+from lp_spark.kernels.score_rows import ScoreRows, replace_scores
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.kernels.step import Divide, Leg
 from lp_spark.kernels.top_k import rounded
@@ -50,7 +55,8 @@ STEPS_TIMES_TOLERANCE, TAIL_OVER_TOLERANCE = 250, 25
 # Such a graph gets twice the steps.
 SMALL_GRAPH = 40
 _MOST_LEAST_LEVELS = 22
-_CANDIDATES, _TERMS, REFINE = "candidates", "terms", "refine"
+_USUAL_K = 10
+_CANDIDATES, _CLOSER, _TERMS, REFINE = "candidates", "closer scores", "terms", "refine"
 
 
 def fit(job: Stages, measure: RWR | Katz) -> LevelWalk:
@@ -111,24 +117,76 @@ def steps_per_source(job: Stages, measure: RWR | Katz) -> float:
 
 
 def best(job: Stages, walk: LevelWalk, scope: Scope, wanted: Wanted) -> list[Messages]:
-    walk = replace(walk, least_levels=min(max(wanted.k + 2, 5), _MOST_LEAST_LEVELS))
-    candidates = Wanted(wanted.k + wanted.k // 2 + SPARE_CANDIDATES, wanted.overall, _CANDIDATES)
+    candidates = _candidates_for(wanted)
 
-    def refined(scoring: Scoring, wave: Scope, inputs: Sequence[Messages], work: float) -> Messages:
+    def rank(scoring: Scoring, wave: Scope, inputs: Sequence[Messages], work: float) -> Messages:
         lists = finish(job, scoring, wave, candidates, inputs, work)
         return _refined(job, walk, wave, lists, list(inputs), wanted, candidates.k)
 
-    return reduced(job, walk, scope, refined if walk.steps else best_lists(job, wanted))
+    return _summed(job, walk, scope, wanted.k, rank if walk.steps else best_lists(job, wanted))
 
 
 def reduced(job: Stages, walk: LevelWalk, scope: Scope, reduce: Reduction) -> list[Messages]:
+    """Every score, with the highest as close as they are in a ranking."""
+    candidates = _candidates_for(Wanted(_USUAL_K))
+
+    def correct(scoring: Scoring, wave: Scope, inputs: Sequence[Messages], work: float) -> Messages:
+        lists = finish(job, scoring, wave, candidates, inputs, work)
+        closer = _refined(job, walk, wave, lists, list(inputs), candidates, candidates.k)
+        sent = job.at_shards(REFINE, _to_every_shard, closer)
+        return reduce(_Corrected(scoring), wave, [*inputs, sent], work)
+
+    return _summed(job, walk, scope, _USUAL_K, correct if walk.steps else reduce)
+
+
+def _candidates_for(wanted: Wanted) -> Wanted:
+    return Wanted(wanted.k + wanted.k // 2 + SPARE_CANDIDATES, wanted.overall, _CANDIDATES)
+
+
+def _summed(
+    job: Stages, walk: LevelWalk, scope: Scope, k: int, reduce: Reduction
+) -> list[Messages]:
     scoring = ChainScoring(None, job.schema.walkable(), Divide.PRODUCT)
+    walk = replace(walk, least_levels=min(max(k + 2, 5), _MOST_LEAST_LEVELS))
 
     def in_wave(wave: Scope) -> list[Messages]:
         frontier, sizes, _ = levels.sum_levels(job, walk, wave)
         return [reduce(scoring, wave, [frontier, sizes], frontier.total("sent"))]
 
     return scope.in_waves(job, bytes_per_source(job, walk), in_wave)
+
+
+def _to_every_shard(shard: Shard) -> Iterator[Block]:
+    for rows in shard.stored(_CANDIDATES).within(EVERY_NODE, ["indices", "weights"]):
+        yield Block.of_rows(_CLOSER, rows)
+
+
+@dataclass(frozen=True)
+class _Corrected:
+    """Whole rows of scores, in which those that were scored again replace the first ones."""
+
+    scoring: Scoring
+
+    @property
+    def links(self) -> LinkSet:
+        return self.scoring.links
+
+    def __call__(
+        self, shard: Shard, masks: Masks, step: Operands, mask: Mask, sizes: Floats, k: int
+    ) -> Fill:
+        fill, closer = (
+            self.scoring(shard, masks, step, mask, sizes, k),
+            shard.stored(_CLOSER).take(step.sources),
+        )
+        own = renumbered(closer.matrix, shard.local(closer.indices))
+
+        def corrected(floors: Floats, out: ScoreRows) -> int:
+            count = fill(floors, out)
+            done = out._replace(sources=out.sources[:count] - np.int32(shard.size))
+            replace_scores(done, own, shard.frontier().sums)
+            return count
+
+        return corrected
 
 
 def bytes_per_source(job: Stages, walk: LevelWalk) -> float:
