@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -130,9 +131,8 @@ def test_an_interrupted_run_says_so_and_leaves_nothing(tmp_path, clean_env, send
     send(process.pid, number)
     _, printed = process.communicate(timeout=60)
     assert process.returncode == 128 + number
-    assert [line for line in printed.splitlines() if " tasks" not in line] == [
-        "lp-spark: interrupted."
-    ]
+    without_progress = re.sub(r"(?m)^\d+ s: .*\n", "", printed)
+    assert without_progress == "lp-spark: interrupted.\n"
     time.sleep(3)  # the JVM ends after Python does
     assert {path.name for path in tmp_path.rglob("*")} == {"tmp", "links.parquet"}
 
