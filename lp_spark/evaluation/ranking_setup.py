@@ -41,10 +41,10 @@ from lp_spark.holdout.sampling import (
 from lp_spark.kernels.compiled import Flags, Indices, Offsets
 
 # A measure may score every target of a source, so the sample shrinks as the graph grows.
-SCORES_AFFORDED = 1_000_000_000
+SCORES_AFFORDED = 400_000_000
 LEAST_SAMPLE, LARGEST_SAMPLE = 2_000, 20_000
-# They give an AUC to about ±0.005, and scoring a pair can cost as much as ranking for a source.
-MOST_POSITIVES = 10_000
+# They give an AUC to about ±0.007, and scoring a pair can cost as much as ranking for a source.
+MOST_POSITIVES = 5_000
 
 
 def roles(fold: Fold, settings: Settings, scope: Scope | None) -> list[Messages]:
