@@ -56,6 +56,7 @@ def run(bench: Bench) -> None:
         _ranking_speed,
         _published_splits,
         _later_links,
+        _own_ranker,
         _calibration,
     ):
         with bench.surviving(part.__name__):
@@ -99,6 +100,39 @@ def _later_links(bench: Bench) -> None:
                 row,
                 {"Recall@10": ours, "Best single measure": single, "Ratio": ours / recall[best]},
             )
+
+
+def _own_ranker(bench: Bench) -> None:
+    """The manual's scikit-learn example beside the model, with a random tenth held out."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    for name, file in (("ca-GrQc", "ca-GrQc.txt"), ("Facebook", "facebook_combined.txt.gz")):
+        if not bench.wants(row := f"own ranker, {name}"):
+            continue
+        rows = pd.read_csv(bench.data / "static" / file, sep=r"\s+", comment="#", header=None)
+        links = pd.DataFrame(np.unique(np.sort(rows, axis=1), axis=0), columns=["src", "dst"])
+        hidden = np.random.default_rng(0).random(len(links)) < 0.1
+        with lp.Graph.from_edges(bench.spark.createDataFrame(links[~hidden])) as graph:
+            examples = lp.training_set(graph).toPandas()
+            columns, weights = examples.columns[5:], examples.weight.clip(upper=100)
+            ranker = HistGradientBoostingClassifier(
+                learning_rate=0.05, l2_regularization=300, max_depth=5, random_state=0
+            ).fit(examples[columns], examples.label, sample_weight=weights)
+            candidates = lp.top_k(graph, "rwr", k=100).select("src", "dst")
+            pairs = lp.features(graph, candidates).toPandas()
+            pairs["score"] = ranker.predict_proba(pairs[columns])[:, 1]
+            lists = {
+                "scikit-learn": pairs.sort_values("score", ascending=False).groupby("src").head(10),
+                "supervised": lp.top_k(graph, "supervised").toPandas(),
+                "adamic_adar": lp.top_k(graph).toPandas(),
+            }
+        bench.report(row, {name: _recall(own, links[hidden]) for name, own in lists.items()})
+
+
+def _recall(lists: pd.DataFrame, links: pd.DataFrame) -> float:
+    sought = pd.concat([links, links.rename(columns={"src": "dst", "dst": "src"})])
+    found = sought.merge(lists[["src", "dst", "score"]], how="left")
+    return found.score.notna().groupby(found.src).mean().mean()
 
 
 def _calibration(bench: Bench) -> None:
