@@ -102,7 +102,10 @@ def _nearest(
 
     def top(first: Adjacency, last: Leg, divisor: Floats, k: int, targets: Flags) -> Adjacency:
         chain = Chain(
-            view, [Leg(first, ones), last], nothing, Divisor(Divide.PRODUCT.value, ones, divisor)
+            view,
+            [Leg(first, ones), last],
+            lambda: nothing,
+            Divisor(Divide.PRODUCT.value, ones, divisor),
         )
         found = chain.top(sources, k, Mask(targets, nothing, nothing, one_group))
         indptr = offsets(np.bincount(found.src, minlength=view.size))

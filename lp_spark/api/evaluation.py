@@ -109,7 +109,9 @@ def evaluate(
         scoped = settings._replace(within=within_column(graph, engine, within))
         with showing_progress():
             comparisons.append(compare(engine, chosen, by_target[name], scoped, max_work))
-    return Evaluation(comparisons, graph.inputs + inputs_among(test, sources, targets, exclude))
+    named = (inner for each in by_target[names[0]] for inner in each.measure.nested())
+    read = test, sources, targets, exclude, *(place for each in named for place in each.reads)
+    return Evaluation(comparisons, graph.inputs + inputs_among(*read))
 
 
 def evaluate_alignment(

@@ -14,7 +14,7 @@ from lp_spark.measures.parser import MeasureLike
 
 def inspect(
     graph: Graph,
-    measures: MeasureLike | Sequence[MeasureLike] = "adamic_adar",
+    measures: MeasureLike | Sequence[MeasureLike] | None = None,
     *,
     top_k: int = 10,
     max_degree: int | None = None,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lp_spark.api.tables import as_table, inputs_among
 from lp_spark.engine.session import spark_session
 from lp_spark.errors import InputError, unknown
+from lp_spark.graph.derived import inside_log1p
 from lp_spark.graph.reading import RelationReader
 from lp_spark.graph.relation import Relation, TableLike
 from lp_spark.graph.schema import Schema
@@ -65,7 +66,8 @@ def _readers(relations: Mapping[str, Relation]) -> dict[str, RelationReader]:
     for name, relation in relations.items():
         table = next((r.table for r in readers.values() if _same_table(r.relation, relation)), None)
         role = "edges" if len(relations) == 1 else f"{name} table"
-        named = relation.src, relation.dst, relation.weight, relation.time, relation.sign
+        weight = inside_log1p(relation.weight) or relation.weight
+        named = relation.src, relation.dst, weight, relation.time, relation.sign
         table = table or as_table(relation.edges, role, _text_options(relation), named)
         readers[name] = RelationReader(name, relation, table)
     return readers

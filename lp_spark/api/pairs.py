@@ -23,7 +23,7 @@ from lp_spark.measures.parser import MeasureLike
 def score_pairs(
     graph: Graph,
     pairs: TableLike,
-    measures: MeasureLike | Sequence[MeasureLike] = "adamic_adar",
+    measures: MeasureLike | Sequence[MeasureLike] | None = None,
     *,
     threshold: float | str | None = None,
     ordered: bool = False,
@@ -39,7 +39,7 @@ def score_pairs(
     """
     chosen = checked_measures(graph, measures, target, predict_sign)
     table = as_table(pairs, "pairs")
-    added = [measure.column for measure in chosen] + ["predicted"] * (threshold is not None)
+    added = [measure.label for measure in chosen] + ["predicted"] * (threshold is not None)
     _require_new_columns(added, table.columns, table.name)
     if threshold is not None and len(chosen) > 1:
         raise InputError("--threshold cuts one measure's scores. Give only one --measure.")
@@ -48,7 +48,7 @@ def score_pairs(
     ready = prepared(engine, chosen)
     cut = None if threshold is None else _threshold(threshold, ready[0])
     scored = pair_jobs.score_pairs(engine, rows, ready, ordered)
-    columns += [F.col(f"score_{at}").alias(each.column) for at, each in enumerate(chosen)]
+    columns += [F.col(f"score_{at}").alias(each.label) for at, each in enumerate(chosen)]
     if cut is not None:
         columns.append(F.when(quoted("score_0") >= cut, 1).otherwise(0).alias("predicted"))
     return scored.select(*columns)

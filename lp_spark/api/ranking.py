@@ -1,4 +1,4 @@
-"""Ranking new links."""
+"""Rankings: of new links, and of nodes that are alike."""
 
 from dataclasses import replace
 from typing import Unpack
@@ -11,6 +11,7 @@ from lp_spark.api.scope import CommonOptions, RankingOptions, with_side_tables, 
 from lp_spark.engine import planner
 from lp_spark.engine.jobs import ranking as ranking_jobs
 from lp_spark.engine.results.columns import Ranking
+from lp_spark.errors import unknown
 from lp_spark.graph.relation import TableLike
 from lp_spark.measures.neighbours import AdamicAdar
 from lp_spark.measures.parameters import require_choice, require_range
@@ -19,7 +20,7 @@ from lp_spark.measures.parser import MeasureLike
 
 def top_k(
     graph: Graph,
-    measure: MeasureLike = "adamic_adar",
+    measure: MeasureLike | None = None,
     k: int = 10,
     sources: TableLike | None = None,
     *,
@@ -40,7 +41,7 @@ def top_k(
 
 def top_n(
     graph: Graph,
-    measure: MeasureLike = "adamic_adar",
+    measure: MeasureLike | None = None,
     n: int = 1000,
     **options: Unpack[RankingOptions],
 ) -> DataFrame:
@@ -49,23 +50,49 @@ def top_n(
     return _rank(graph, measure, Ranking(overall=n), options)
 
 
+def similar(
+    graph: Graph,
+    of: str | None = None,
+    k: int = 10,
+    measure: MeasureLike | None = None,
+    sources: TableLike | None = None,
+    *,
+    ordered: bool = False,
+    **options: Unpack[CommonOptions],
+) -> DataFrame:
+    """For each node of the type `of`, the k most like it, as `src, dst, score, rank`.
+
+    `of` is one of the target's types, by default its `dst` type. Linked nodes are listed too.
+    """
+    k = planner.within("k", k, planner.MOST_PER_SOURCE)
+    target = graph.schema.relation(options.get("target"))
+    types = {target.src_type, target.dst_type}
+    if (of := of or target.dst_type) not in types:
+        raise unknown(f"node type of the relation {target.name!r} called", of, types)
+    return _rank(
+        graph, measure, Ranking(k), RankingOptions(**options, sources=sources), ordered, of
+    )
+
+
 def _rank(
     graph: Graph,
-    measure: MeasureLike,
+    measure: MeasureLike | None,
     ranking: Ranking,
     options: RankingOptions,
     ordered: bool = False,
+    compared: str | None = None,
 ) -> DataFrame:
     for option in options.keys() - RankingOptions.__annotations__.keys():
         raise TypeError(f"{option!r} is not a keyword of a ranking.")
     (chosen,) = checked_measures(
-        graph, [measure], options.get("target"), options.get("predict_sign")
+        graph, measure, options.get("target"), options.get("predict_sign"), compared
     )
     if (max_work := options.get("max_work")) is not None:
         require_range("a job", "max_work", max_work, 1, float("inf"))
     engine = graph.engine_for(
         options.get("seed", 0), options.get("max_degree"), options.get("target")
     )
+    engine = engine.comparing(compared) if compared else engine
     within = within_column(graph, engine, options.get("within"))
     engine = with_side_tables(graph, engine, options)
     explainer = AdamicAdar() if options.get("explain") else None

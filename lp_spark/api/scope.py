@@ -43,7 +43,9 @@ def with_side_tables(graph: Graph, engine: Engine, options: RankingOptions) -> E
             engine = engine.with_table(role, id_list(engine, node_type, given, role))
     if (exclude := options.get("exclude")) is not None:
         table = as_table(exclude, "exclusions")
-        ends = pair_ends(engine, table, graph.end_columns(target.name))
+        ends = pair_ends(
+            engine, table, () if engine.schema.compared else graph.end_columns(target.name)
+        )
         engine = engine.with_table(EXCLUDE, table.select(**ends).checked())
     return engine
 

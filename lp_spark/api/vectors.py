@@ -10,7 +10,7 @@ from pyspark.sql.types import StringType
 
 from lp_spark.api.graph import Graph
 from lp_spark.api.measures import checked_measures
-from lp_spark.engine.jobs.routes import prepared
+from lp_spark.engine.jobs.routes import own_tables, prepared
 from lp_spark.engine.results.columns import record_batch
 from lp_spark.engine.run_log import note
 from lp_spark.engine.whole.task import Task
@@ -37,10 +37,11 @@ def node_vectors(
     (chosen,) = checked_measures(graph, [measure], target)
     if not isinstance(chosen, FactorMeasure):
         raise InputError(
-            f"{chosen.kind} has no node vectors. Use low_rank, spectral or tri_factorization."
+            f"{chosen.kind} has no node vectors. Use als, low_rank, spectral or tri_factorization."
         )
     engine = graph.engine_for(seed, target=target)
     prepared(engine, [chosen])
+    engine = engine.with_tables(own_tables(engine, [chosen]))
     relation = engine.schema.target
     types = list(dict.fromkeys([relation.src_type, relation.dst_type]))
 

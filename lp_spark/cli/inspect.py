@@ -15,5 +15,5 @@ def run(job: Job) -> None:
     # A model's cost is only known once it is trained, which is no job for a quick look.
     measures = [each for each in job["measure"] or [] if not each.startswith("supervised")]
     options = job.given("top_k", "max_degree", "max_work")
-    print(inspect(job.graph, measures or ["adamic_adar"], **options))
+    print(inspect(job.graph, measures or None, **options))
     job.run_log.notes.clear()  # they are part of what was printed

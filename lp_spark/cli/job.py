@@ -21,6 +21,7 @@ from lp_spark.engine.session import spark_session
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
 from lp_spark.io import Output, formula_count
+from lp_spark.measures.parser import as_measure
 
 
 class Job:
@@ -75,6 +76,8 @@ class Job:
         places += [
             each.partition("=")[2] for each in self.settings.get("nodes") or [] if "=" in each
         ]
+        measures = (as_measure(each) for each in self.settings.get("measure") or [] if "(" in each)
+        places += [place for each in measures for inner in each.nested() for place in inner.reads]
         return places + [
             keys["edges"] for keys in self.settings.get(RELATIONS, {}).values() if "edges" in keys
         ]

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from lp_spark import __version__
-from lp_spark.cli import align, demo, evaluate, features, inspect, predict, train, vectors
+from lp_spark.cli import align, demo, evaluate, features, inspect, predict, similar, train, vectors
 from lp_spark.cli.config import read_config
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import Option
@@ -21,6 +21,7 @@ JOBS: dict[str, ModuleType] = {
     "demo": demo,
     "inspect": inspect,
     "predict": predict,
+    "similar": similar,
     "vectors": vectors,
     "train": train,
     "features": features,

@@ -40,7 +40,7 @@ RELATION = [
     table("edges", "the links: a file, folder, glob, delta:PATH or table:NAME"),
     column("src", "where links start, by name or by position from 1"),
     column("dst", "where links end"),
-    column("weight", "positive weights; those of repeated rows add up"),
+    column("weight", "positive weights, or log1p(COLUMN); those of repeated rows add up"),
     column("time", "Unix times, years, dates or timestamps"),
     column("sign", "trust above zero, distrust below; implies --directed"),
     Option("directed", "links have a direction", bool),

@@ -76,12 +76,12 @@ def run(job: Job) -> None:
 def _named_measures(job: Job) -> list[Measure]:
     named = [as_measure(each) for each in job["measure"] or []]
     if job["model"]:  # a config that trains the model also names it as its measure
-        return [measure for measure in named if measure.column != "supervised"]
-    return named or [as_measure("supervised" if job["predict_sign"] else "adamic_adar")]
+        return [measure for measure in named if measure.label != "supervised"]
+    return named or [as_measure("supervised")] * bool(job["predict_sign"])
 
 
 def _measures(job: Job, named: list[Measure], target: str | None) -> list[Measure]:
-    measures = [saved_model(job, target), *named] if job["model"] else named
+    measures = [saved_model(job, target), *named] if job["model"] else named or None
     return checked_measures(job.graph, measures, target, job["predict_sign"])
 
 
@@ -95,8 +95,12 @@ def _predict(job: Job, measures: list[Measure], target: str | None, ordered: boo
     if job["top_n"] is not None:
         return top_n(job.graph, measures[0], job["top_n"], **options)
     k = 10 if job["top_k"] is None else job["top_k"]
-    ordered = ordered and job.graph.engine.statistics.node_count * k <= SORTED_ROWS
+    ordered = ordered and is_short(job, k)
     return top_k(job.graph, measures[0], k, fill=job["fill"], ordered=ordered, **options)
+
+
+def is_short(job: Job, k: int) -> bool:
+    return job.graph.engine.statistics.node_count * k <= SORTED_ROWS
 
 
 def _require_one_mode(job: Job, measures: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -98,10 +99,16 @@ class Engine:
     def targeting(self, relation: str) -> "Engine":
         return replace(self, schema=self.schema.targeting(relation))
 
+    def comparing(self, node_type: str) -> "Engine":
+        return replace(self, schema=self.schema.comparing(node_type))
+
     def with_table(self, name: str, frame: DataFrame) -> "Engine":
         """Tasks find all of the frame in `view.tables[name]`."""
         dealt = self.with_dealt_table(f"table:{name}", frame)
         return replace(dealt, tables={**self.tables, name: frame})
+
+    def with_tables(self, frames: Mapping[str, DataFrame]) -> "Engine":
+        return reduce(lambda engine, named: engine.with_table(*named), frames.items(), self)
 
     def with_dealt_table(self, kind: str, frame: DataFrame, by: str | None = None) -> "Engine":
         """Each task receives its share of the rows, by a column's hash, in blocks of this kind."""

@@ -91,7 +91,7 @@ def whole_graph_bytes(schema: Schema, statistics: GraphStatistics) -> float:
             size += found.rows * 9 + found.links * (
                 20 if schema.relation(step.relation).weighted else 4
             )
-    if not schema.target.symmetric:  # both directions in one matrix
+    if not schema.comparing(None).target.symmetric:  # both directions in one matrix
         size += 8 * nodes + statistics.entries(schema.undirected()) * (
             12 if schema.target.weighted else 4
         )

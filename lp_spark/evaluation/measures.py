@@ -22,6 +22,7 @@ USUAL = (
     "rwr",
     "supervised",
 )
+FOR_TWO_TYPES = ("item_knn", "rp3", "als")
 MOST_META_PATHS = 12
 
 Measures = MeasureLike | Sequence[MeasureLike] | None
@@ -54,7 +55,8 @@ def listed_measures(given: Measures, schema: Schema) -> list[NamedMeasure]:
     if "all" in listed:
         unnamed = _all(schema)
     else:
-        unnamed = [] if named else [as_measure(each) for each in USUAL]
+        usual = [*USUAL, *FOR_TWO_TYPES * schema.target.bipartite]
+        unnamed = [] if named else [as_measure(each) for each in usual]
     measures = list(dict.fromkeys([*named, *unnamed]))
     return [
         NamedMeasure(name, measure, optional=measure not in named)
@@ -64,9 +66,9 @@ def listed_measures(given: Measures, schema: Schema) -> list[NamedMeasure]:
 
 def _distinct_names(measures: Sequence[Measure]) -> list[str]:
     """Measures of one kind are told apart by their parameters."""
-    columns = Counter(measure.column for measure in measures)
+    columns = Counter(measure.label for measure in measures)
     names = [
-        each.column if each.name or columns[each.column] == 1 else str(each) for each in measures
+        each.label if each.name or columns[each.label] == 1 else str(each) for each in measures
     ]
     for name, count in Counter(names).items():
         if count > 1:
@@ -96,6 +98,11 @@ def _suited(measure: Measure, split: str) -> Measure:
         raise InputError(
             "A trained model may have seen the links that a split would hold out. Evaluate it on "
             "later links with --test, or evaluate `supervised`, which trains without them."
+        )
+    if split in ("random", "new-users") and any(each.reads for each in measure.nested()):
+        raise InputError(
+            f"The system that wrote {measure} may have seen the links that a {split} split would "
+            "hold out. Evaluate it on later links, with --test or --cut."
         )
     if not isinstance(measure, Supervised):
         return measure

@@ -62,7 +62,7 @@ def ask(job: Stages, protocol: Protocol, measure: Measure, scope: Scope) -> Any:
         is_read_off = pairs is not None and isinstance(ready, LevelWalk) and bool(ready.steps)
         if pairs and is_read_off:
             asked = _Asked(np.append(asked.src, pairs.src), np.append(asked.dst, pairs.dst))
-            note(f"The AUC of {measure.column} is from its rankings, in which far pairs score 0.")
+            note(f"The AUC of {measure.label} is from its rankings, in which far pairs score 0.")
         scores = np.full(len(asked.src), np.nan)
         count = partial(_tallies, job, protocol, asked, scores)
         found = for_rankings.reduced(job, ready, these_nodes(job, sampled.nodes, scope), count)

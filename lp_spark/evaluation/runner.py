@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from pyspark.sql import DataFrame
+
 from lp_spark.engine import planner
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.jobs.routes import prepared
+from lp_spark.engine.jobs.routes import own_tables, prepared
 from lp_spark.engine.progress import step
 from lp_spark.engine.results.columns import Ranking
 from lp_spark.engine.sharded.forecast import cost_of
@@ -81,7 +83,7 @@ def _on_shards(
         scope, _ = read_scope(job, Ranking(within=settings.within))
         _, fold, protocol = plan_protocol(job, split, settings, scope)
         rest = fold.stages
-        ready = _prepare(rest.engine, measures, verdicts)
+        _, ready = _prepare(rest.engine, measures, verdicts)
         for named in ready:
             with _leaving_out(named, verdicts), step(named.name):
                 started = time.perf_counter()
@@ -108,10 +110,10 @@ def _in_whole_tasks(
     engine = with_room_for_protocol(engine)
     planned, (rule, summary) = engine.broadcast(_PROTOCOL, plan)
     verdicts = dict[str, Scorecard | str]()
-    ready = _prepare(engine.with_view(Without(rule)), measures, verdicts)
+    tables, ready = _prepare(engine.with_view(Without(rule)), measures, verdicts)
     # Every task reads all the blocks, so there is one task a core, and each serves many measures.
     tasks = 1 if settings.aligning else engine.cores
-    training = planned.with_view(Without(rule))
+    training = planned.with_view(Without(rule)).with_tables(tables)
     answers = training.blocks(lambda task: _answer(task, ready, limit), tasks)
     by_task = planned.with_blocks(_ANSWERS, answers).collect(
         "score and compute metrics",
@@ -123,15 +125,16 @@ def _in_whole_tasks(
 
 def _prepare(
     engine: Engine, measures: Sequence[NamedMeasure], verdicts: _Verdicts
-) -> list[NamedMeasure]:
+) -> tuple[dict[str, DataFrame], list[NamedMeasure]]:
     """Train what needs training, on an engine that shows only the training view."""
-    ready = []
+    tables, ready = dict[str, DataFrame](), []
     for named in measures:
         started = time.perf_counter()
         with _leaving_out(named, verdicts):
             (measure,) = prepared(engine, [named.measure])
+            tables |= own_tables(engine, [measure])
             ready.append(replace(named, measure=measure, seconds=time.perf_counter() - started))
-    return ready
+    return tables, ready
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Ends of links that are derived from columns: words, hours, days and grid cells."""
+"""What is derived from columns: words, hours, days and grid cells as ends, and log1p weights."""
 
 import math
 import re
@@ -42,6 +42,12 @@ def read_end(table: Table, spec: str, time_unit: str | None) -> End | None:
     columns = tuple(table.column(name, "dst") for name in named)
     ids = derive(table, *columns, *(sizes if function == "cell" else [time_unit]))
     return End(ids, columns, function.removesuffix("s"), several=function == "words")
+
+
+def inside_log1p(spec: str | int | None) -> str | None:
+    """The column of a weight that is given as `log1p(column)`."""
+    call = re.fullmatch(r"\s*log1p\s*\((.+)\)\s*", str(spec), re.IGNORECASE)
+    return call[1].strip().strip("\"'`") if call else None
 
 
 def has_value(column: str) -> Column:

@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+import pyarrow as pa
+
 from lp_spark.graph.nodes import Nodes
 from lp_spark.graph.schema import LinkSet, Schema
 from lp_spark.kernels.compiled import Floats, Offsets
@@ -24,6 +26,9 @@ class NodeFacts(Protocol):
 
     @property
     def max_degree(self) -> int | None: ...
+
+    def attribute(self, node_type: str, column: str) -> pa.Array:
+        """A column of the type's node table, and null for all other nodes."""
 
     def degrees(self, links: LinkSet) -> Offsets:
         """How many of these links start at each node."""

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from lp_spark.errors import InputError
-from lp_spark.graph.derived import End, has_value, read_end
+from lp_spark.graph.derived import End, has_value, inside_log1p, read_end
 from lp_spark.graph.relation import Relation
 from lp_spark.graph.schema import RelationSchema
 from lp_spark.io import ADDED, Field, Selection, Table, TimeScale, plain_field, quoted, unlike_kinds
@@ -44,10 +44,11 @@ class RelationReader:
     def __init__(self, name: str, relation: Relation, table: Table, optional_dst: bool = False):
         self.name, self.relation, self.table = name, relation, table
         self._optional_dst = optional_dst
+        inner = None if relation.weight in table.columns else inside_log1p(relation.weight)
+        self._takes_logarithm = inner is not None
+        specs = {"weight": inner or relation.weight, "time": relation.time, "sign": relation.sign}
         self.values = {
-            role: table.column(spec, role)
-            for role in ("weight", "time", "sign")
-            if (spec := getattr(relation, role)) is not None
+            role: table.column(spec, role) for role, spec in specs.items() if spec is not None
         }
         for option in ("half_life", "since", "as_of"):
             if getattr(relation, option) is not None and "time" not in self.values:
@@ -133,6 +134,8 @@ class RelationReader:
         used = [column for end in self.ends for column in end.columns]
         roles = {"src": self.ends[0].columns, "dst": self.ends[1].columns}
         roles |= {role: (column,) for role, column in self.values.items()}
+        if self._takes_logarithm:
+            roles["weight"] = (f"log1p({self.values['weight']})",)
         parts = [f"{role} = {', '.join(columns)}" for role, columns in roles.items()]
         unused = [c for c in self.table.columns if c not in (*used, *self.values.values())]
         if self.time_scale:
@@ -202,7 +205,9 @@ class RelationReader:
     def _value_fields(self) -> dict[str, Field]:
         table, values, fields = self.table, self.values, {}
         if "weight" in values:
-            fields["weight"] = table.weights(values["weight"])
+            weights = fields["weight"] = table.weights(values["weight"])
+            if self._takes_logarithm:
+                fields["weight"] = replace(weights, value=F.log1p(weights.value))
         if "time" in values:
             fields["time"] = table.times(values["time"], self.relation.time_unit)
         if "sign" in values:

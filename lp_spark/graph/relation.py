@@ -21,6 +21,7 @@ class Relation:
     """A table of links, and what its columns mean. Columns go by name, or by position from 1.
 
     An end may be derived: `words(text)`, `hour(time)`, `day(time)`, `cell(lat, lon, km=1)`.
+    So may the weight: `log1p(plays)`.
     """
 
     edges: TableLike

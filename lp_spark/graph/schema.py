@@ -77,6 +77,8 @@ class Schema:
     """The relations to predict. Measures score the first."""
     pairs_restate: bool | None = None
     """As a relation's `restates`, for the pair features."""
+    compared: str | None = None
+    """A node type of the target. Measures then say how alike two nodes of that type are."""
 
     def __post_init__(self) -> None:
         for name in self.relations:
@@ -90,7 +92,10 @@ class Schema:
 
     @property
     def target(self) -> RelationSchema:
-        return self.relations[self.targets[0]]
+        relation = self.relations[self.targets[0]]
+        if self.compared:
+            return replace(relation, src_type=self.compared, dst_type=self.compared)
+        return relation
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -123,6 +128,13 @@ class Schema:
 
     def targeting(self, name: str) -> "Schema":
         return replace(self, targets=(name, *(other for other in self.targets if other != name)))
+
+    def comparing(self, node_type: str | None) -> "Schema":
+        return replace(self, compared=node_type)
+
+    def links_at(self, node_type: str) -> LinkSet:
+        """The target's links, from their ends of this type. Within one type, from their `dst`."""
+        return self.links(reverse=node_type == self.relations[self.targets[0]].dst_type)
 
     def links(self, relation: str | None = None, reverse: bool = False) -> LinkSet:
         """From `src` to `dst`, or back."""

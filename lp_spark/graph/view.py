@@ -105,8 +105,9 @@ class GraphView:
         """Every new pair of the target's types, or those that end in an `allowed` node."""
 
         def build() -> Mask:
-            of_type, known = self.nodes.is_type(self.target.dst_type), self.adjacency().unweighted()
-            return Mask(of_type, known, Adjacency.empty(self.size), np.zeros(self.size, np.int32))
+            of_type, nothing = self.nodes.is_type(self.target.dst_type), Adjacency.empty(self.size)
+            known = nothing if self.schema.compared else self.adjacency().unweighted()
+            return Mask(of_type, known, nothing, np.zeros(self.size, np.int32))
 
         mask = self.remember(Mask, build)
         return mask if allowed is None else mask._replace(allowed=mask.allowed & allowed)
@@ -165,6 +166,9 @@ class GraphView:
 
     def targeting(self, relation: str) -> "GraphView":
         return replace(self, schema=self.schema.targeting(relation))
+
+    def comparing(self, node_type: str | None) -> "GraphView":
+        return replace(self, schema=self.schema.comparing(node_type))
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute something once per view, for all the measures that need it."""

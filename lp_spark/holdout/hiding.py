@@ -179,5 +179,5 @@ def _counts(view: GraphView, path: Path, links: Adjacency) -> Floats:
     if len(path) == 1:
         return matrices[0].contains(links.sources, links.indices).astype(float)
     legs = [Leg(matrix, np.ones(view.size)) for matrix in matrices]
-    inward = view.adjacency(path[-1].relation, not path[-1].reverse).unweighted()
-    return Chain(view, legs, inward).pairs(links.sources, links.indices)
+    inward = view.adjacency(path[-1].relation, not path[-1].reverse)
+    return Chain(view, legs, inward.unweighted).pairs(links.sources, links.indices)

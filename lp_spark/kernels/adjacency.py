@@ -77,6 +77,13 @@ class Adjacency(NamedTuple):
     def unweighted(self) -> "Adjacency":
         return Adjacency(self.indptr, self.indices)
 
+    def transposed(self) -> "Adjacency":
+        return Adjacency.from_scipy(self.to_scipy().T)
+
+    def in_order(self) -> "Adjacency":
+        """From weighted rows that are not yet sorted, and that hold no column twice."""
+        return _in_order(self)
+
     def times(self, vector: Floats) -> Floats:
         return _times(self, vector)
 
@@ -156,6 +163,16 @@ def _kept_offsets(indptr: Offsets, keep: Flags) -> Offsets:
             count += keep[entry]
         kept[row + 1] = count
     return kept
+
+
+@kernel
+def _in_order(matrix: Adjacency) -> Adjacency:
+    indptr, indices, weights = matrix
+    order = np.empty(len(indices), np.int64)
+    for row in range(len(indptr) - 1):
+        first, end = indptr[row], indptr[row + 1]
+        order[first:end] = first + np.argsort(indices[first:end])
+    return Adjacency(indptr, indices[order], weights[order])
 
 
 @kernel

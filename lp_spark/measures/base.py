@@ -29,6 +29,8 @@ class Measure:
 
     kind: ClassVar[str]
     """The name by which flags and config files call it."""
+    compares: ClassVar[bool] = True
+    """Whether it can also say how alike two nodes of one type are."""
 
     name: str | None = field(default=None, kw_only=True)
     """Renames its column."""
@@ -42,7 +44,8 @@ class Measure:
                     yield from inner.nested()
 
     @property
-    def column(self) -> str:
+    def label(self) -> str:
+        """What its column of scores, and the summary, call it."""
         return self.name or self.kind
 
     def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
@@ -51,6 +54,19 @@ class Measure:
     def prepare(self, engine: Any) -> "Measure":
         """Work that needs Spark itself, such as training. Runs on the driver, before `fit`."""
         return self
+
+    def own_table(self, engine: Any) -> Any:
+        """A DataFrame that it reads or makes on the driver, for `view.tables[str(self)]`."""
+        return None
+
+    @property
+    def has_own_table(self) -> bool:
+        return type(self).own_table is not Measure.own_table
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The places that it reads, which no output may replace."""
+        return ()
 
     def fit(self, view: GraphView) -> Fitted:
         """Runs once, in one task."""

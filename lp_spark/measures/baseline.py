@@ -19,6 +19,7 @@ from lp_spark.measures.scorers.ordered import STEPS_PER_SOURCE, Ordered
 class NodeMeasure(Measure):
     """The product of a number for u and a number for v, neither of them negative."""
 
+    compares: ClassVar[bool] = False
     wraps: ClassVar[bool] = False
     """The score is instead the fractional part of their sum."""
 

@@ -12,6 +12,7 @@ from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.compiled import Floats
+from lp_spark.kernels.vector_products import lengths_of
 from lp_spark.measures.base import Fitted, Measure
 from lp_spark.measures.parameters import require_choice, require_count, require_range
 from lp_spark.measures.scorers.vectors import NodeVectors
@@ -54,12 +55,16 @@ class FactorMeasure(Measure):
 
     def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
         # The solver's basis holds twice the rank. The rest is its result, and the copy to send.
-        numbers = self.rank * (5 if schema.target.symmetric else 8) * statistics.node_count
+        numbers = (
+            self.rank
+            * (5 if schema.target.symmetric and not schema.compared else 8)
+            * statistics.node_count
+        )
         entries = statistics.entries(schema.undirected())
         return super().working_bytes(schema, statistics) + 4 * numbers + 12 * entries
 
     def fit(self, view: GraphView) -> Fitted:
-        factors = self.factors(view)
+        factors = self._likeness(view) if view.schema.compared else self.factors(view)
         precision = np.float64 if factors.left.size <= _MOST_DOUBLE_ENTRIES else np.float32
         left = factors.left.astype(precision, copy=False)
         right = (
@@ -67,6 +72,16 @@ class FactorMeasure(Measure):
         )
         vectors = NodeVectors(left, factors.core, right, view.undirected().components())
         return Fitted(vectors.scorer, factors.notes, factors.details)
+
+    def _likeness(self, view: GraphView) -> Factors:
+        """Their products are the cosines of the node vectors."""
+        view = view.comparing(None)
+        factors = self.factors(view)
+        vectors = self.node_vectors(factors, view.target.bipartite)
+        lengths = lengths_of(vectors)
+        # A node that the factors do not describe has only rounding noise for a direction.
+        unit = vectors / np.where(lengths > 1e-6 * lengths.max(), lengths, np.inf)[:, None]
+        return Factors(unit, np.eye(unit.shape[1]), unit, factors.notes)
 
     def decompose(self, view: GraphView) -> "Decomposition":
         from lp_spark.kernels.solvers.decomposition import decompose  # scipy is slow to import
@@ -79,7 +94,7 @@ class FactorMeasure(Measure):
         if spectrum.residual < 1e-9:
             return ()
         return (
-            f"{self.column}'s last vector is solved to {spectrum.residual:.0e} of the matrix's "
+            f"{self.label}'s last vector is solved to {spectrum.residual:.0e} of the matrix's "
             "largest singular value.",
         )
 
@@ -151,12 +166,12 @@ class TriFactorization(FactorMeasure):
         )
         if nodes.max() ** 2 * groups.max() < 1e-6 * links.values.max():
             raise InputError(
-                f"The penalties of {self.column} outweigh links whose weights are at most "
+                f"The penalties of {self.label} outweigh links whose weights are at most "
                 f"{links.values.max():g}, so every score is 0. Lower alpha and beta, or scale the "
                 "weights up."
             )
         note = (
-            f"{self.column}'s objective fell from {objectives[0]:,.6g} to {objectives[-1]:,.6g} "
+            f"{self.label}'s objective fell from {objectives[0]:,.6g} to {objectives[-1]:,.6g} "
             f"in {len(objectives) - 1} rounds."
         )
         return Factors(nodes, groups, nodes, (note,), {"objectives": objectives})

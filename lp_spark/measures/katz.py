@@ -56,7 +56,7 @@ class Katz(WalkMeasure):
             lambda: float(links.values.max(initial=0)),
         )
         scale = np.full(view.size, beta)
-        fitted = fit_walk(view, self.column, scale, self.tolerance, KATZ_ACCURACY, np.ones_like)
+        fitted = fit_walk(view, self.label, scale, self.tolerance, KATZ_ACCURACY, np.ones_like)
         return replace(fitted, notes=(note, *fitted.notes))
 
     def damping(
@@ -82,5 +82,5 @@ class Katz(WalkMeasure):
                 f"and it is {beta:g}. Give at most {MOST_GROWTH / radius:.3g}, or leave beta out."
             )
         label = "σmax" if is_singular else "λmax"
-        note = f"{self.column}: beta = {beta:.4g}, {label} = {radius:.4g}."
+        note = f"{self.label}: beta = {beta:.4g}, {label} = {radius:.4g}."
         return beta, note

@@ -70,7 +70,7 @@ class LaplacianMeasure(Measure):
     def _accuracy(self, nodes: int, width: int, error: float) -> str:
         off_by = f"{error:.2%}" if self.relative_error else f"{error:.2g}"
         note = (
-            f"{self.column} is approximated for {nodes:,} nodes, by a sketch of width {width}. "
+            f"{self.label} is approximated for {nodes:,} nodes, by a sketch of width {width}. "
             f"Against exact solves for random pairs, its median error is {off_by}."
         )
         if error > self.tolerance:

@@ -37,3 +37,8 @@ def require_undirected(measure: str, schema: Schema, instead: str) -> None:
             f"{measure} has no meaning for directed links. Use {instead}, which follow "
             "direction, or leave out --directed (and --sign) to ignore it."
         )
+
+
+def require_switch(measure: str, parameter: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"The {parameter} of {measure} must be true or false, not {value!r}.")

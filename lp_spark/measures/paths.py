@@ -13,6 +13,7 @@ from lp_spark.graph.facts import NodeFacts
 from lp_spark.graph.schema import LinkSet, Path, Schema, Step, spell
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
+from lp_spark.kernels.arrays import offsets
 from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.row_products import fill_product, in_pieces
 from lp_spark.kernels.step import Divide, Divisor, Frontier, Leg, return_counts
@@ -28,12 +29,26 @@ def everyone(facts: NodeFacts) -> Floats:
     return np.ones(facts.size)
 
 
+class Nearest(NamedTuple):
+    """Links from each node of a type to the k that are most like it, weighted by their scores."""
+
+    measure: "PathMeasure"
+    node_type: str
+    k: int
+
+    @property
+    def step(self) -> Step:
+        return Step(f"the {self.k} nearest by {self.measure}")
+
+
 class PathLeg(NamedTuple):
     links: LinkSet
     scale: Callable[[NodeFacts], Floats] = everyone
     """The weight of the nodes that it leaves from. Zero skips a node."""
     path: Path = ()
     """The steps that it stands for, if it may be multiplied by its neighbours."""
+    nearest: Nearest | None = None
+    """Where its links come from, if they are not the graph's."""
 
     def on(self, view: GraphView) -> Leg:
         return Leg(view.matrix(self.links), self.scale(view))
@@ -116,7 +131,7 @@ class _Plan:
             view.remember(step, lambda kept=matrix: kept)  # type: ignore[misc]
         ends = self.measure.end_sizes(view) if self.returns is None else (self.returns,) * 2
         divisor = Divisor(self.measure.divides(view.schema).value, *ends)
-        back = view.matrix(view.schema.transposed(self.legs[-1].links))
+        back = partial(_backwards, view, self.legs[-1])
         return Chain(view, [leg.on(view) for leg in self.legs], back, divisor)
 
 
@@ -125,8 +140,7 @@ def _plan(measure: PathMeasure, view: GraphView) -> _Plan:
 
     def multiply(left: PathLeg, right: PathLeg, step: Step) -> None:
         forward = view.remember(step, lambda: _product(view, left, right))
-        back = step._replace(reverse=not step.reverse)
-        view.remember(back, lambda: Adjacency.from_scipy(forward.to_scipy().T))
+        view.remember(step._replace(reverse=not step.reverse), forward.transposed)
 
     def shortened(legs: list[PathLeg]) -> list[PathLeg]:
         return measure.shortened(schema, legs, lambda legs: product_sizes(view, legs), multiply)
@@ -135,7 +149,9 @@ def _plan(measure: PathMeasure, view: GraphView) -> _Plan:
         half = [leg.on(view) for leg in shortened(legs[: len(legs) // 2])]
         returns = return_counts(half, legs[len(legs) // 2].scale(view)) / 2
     legs = shortened(legs)
-    used = [*(leg.links for leg in legs), schema.transposed(legs[-1].links)]
+    for nearest in filter(None, (leg.nearest for leg in legs)):
+        view.remember(nearest.step, partial(_nearest_links, view, nearest))
+    used = [leg.links for leg in legs]
     steps = {step for links in used for step in links.steps} - {*schema.steps}
     products = {step: view.matrix(LinkSet((step,))) for step in steps}
     return _Plan(measure, view.max_degree, legs, products, returns)
@@ -147,3 +163,23 @@ def _product(view: GraphView, left: PathLeg, right: PathLeg) -> Adjacency:
     fill = partial(fill_product, (first,), last, Frontier.allocate(view.size), view.size)
     (rows,) = in_pieces(view.size, view.size, most, fill)
     return Adjacency(rows.indptr, rows.dst, rows.score)
+
+
+def _nearest_links(view: GraphView, nearest: Nearest) -> Adjacency:
+    alike, counts = view.comparing(nearest.node_type), np.zeros(view.size, np.int64)
+    scorer, sources = nearest.measure.scorer(alike), view.nodes.of_type(nearest.node_type)
+    most = int(scorer.top_sizes(sources, nearest.k).sum())
+    indices, weights, end = np.empty(most, np.int32), np.empty(most), 0
+    for rows in scorer.each_top(sources, nearest.k, alike.mask()):
+        own = slice(end, end := end + len(rows.dst))
+        counts[rows.sources] = np.diff(rows.indptr)
+        _, indices[own], weights[own] = Adjacency(rows.indptr, rows.dst, rows.score).in_order()
+    return Adjacency(offsets(counts), indices[:end], weights[:end])
+
+
+def _backwards(view: GraphView, leg: PathLeg) -> Adjacency:
+    """Links that are not the graph's travel to the tasks in one direction only."""
+    back = view.schema.transposed(leg.links)
+    for step in {*back.steps} - {*view.schema.steps}:
+        view.remember(step, view.matrix(leg.links).transposed)
+    return view.matrix(back)

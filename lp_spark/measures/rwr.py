@@ -41,4 +41,4 @@ class RWR(WalkMeasure):
 
     def fit(self, view: GraphView) -> Fitted:
         usual = self.accuracy(int(view.present.sum()))
-        return fit_walk(view, self.column, self.scale(view), self.tolerance, usual, np.reciprocal)
+        return fit_walk(view, self.label, self.scale(view), self.tolerance, usual, np.reciprocal)

@@ -14,6 +14,7 @@ class ShortestPath(Measure):
     """Minus the number of hops, and null where there is no path."""
 
     kind: ClassVar[str] = "shortest_path"
+    compares: ClassVar[bool] = False
 
     def scorer(self, view: GraphView) -> Distance:
         return Distance(view)

@@ -63,11 +63,11 @@ class Spectral(FactorMeasure):
         suitable = ("odd",) if view.target.bipartite else CURVES
         curve = fit_curve(older, observed, suitable if self.curve == "best" else [self.curve])
         if curve is None:
-            note = f"{self.column} found no growth to fit a curve to, so it scores as low_rank."
+            note = f"{self.label} found no growth to fit a curve to, so it scores as low_rank."
             return Factors(left, np.diag(values), right, (note,))
         order = np.argsort(older)
         fit = SpectralFit(older[order], observed[order], curve(older[order]), curve.name)
-        notes = (f"{self.column} fitted the {curve.name} curve.", *self.accuracy(spectrum))
+        notes = (f"{self.label} fitted the {curve.name} curve.", *self.accuracy(spectrum))
         return Factors(left, np.diag(curve(values)), right, notes, {"spectrum": fit})
 
     def _growth(self, view: GraphView) -> tuple[Floats, Floats]:

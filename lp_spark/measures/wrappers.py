@@ -34,6 +34,7 @@ _NEVER_POSITIVE = ("shortest_path", "hitting_time", "commute_time")
 class Wrapper(Measure):
     of: Measure = AdamicAdar()  # noqa: RUF009
     """Also taken as text, such as "katz(beta=0.01)"."""
+    compares = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "of", as_measure(self.of))
@@ -123,7 +124,7 @@ class _Borrowing(Scorer):
             closest = closest.union(Adjacency.from_pairs(view.size, rows.src, rows.dst, weights))
         everyone = np.ones(view.size)
         legs = [Leg(closest, everyone), Leg(self._links, everyone)]
-        return Chain(view, legs, view.adjacency(reverse=True).unweighted())
+        return Chain(view, legs, view.adjacency(reverse=True).unweighted)
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,8 @@ class Pruned(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self.kind, "fraction", self.fraction, 0, 0.99)
+        if any(each.has_own_table for each in self.nested()):
+            raise InputError(f"pruned cannot fit {self.of} again on fewer links. Try low_rank.")
 
     def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
         links = statistics.relations[schema.target.name].links
@@ -155,7 +158,7 @@ class Pruned(Wrapper):
         weakest = order[: int(self.fraction * len(order) + 1e-9)]
         dropped = src[weakest], dst[weakest]
         inner = self.of.fit(view.without(*dropped))
-        note = f"{self.column} dropped {len(weakest):,} of {len(order):,} links."
+        note = f"{self.label} dropped {len(weakest):,} of {len(order):,} links."
         return Fitted(
             lambda view: inner.scorer(view.without(*dropped)), (note, *inner.notes), inner.details
         )

@@ -8,7 +8,7 @@ from lp_spark.errors import InputError
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.measures.base import Measure
-from lp_spark.measures.parameters import require_choice, require_count
+from lp_spark.measures.parameters import require_choice, require_count, require_switch
 from lp_spark.measures.parser import as_measure
 from lp_spark.model.features.plan import CANDIDATES, FeaturePlan
 from lp_spark.model.folds import ONE_WAY, SPLITS
@@ -50,14 +50,17 @@ class ModelSettings(Measure):
         if self.split is not None:
             require_choice(KIND, "split", self.split, (*SPLITS, ONE_WAY))
         for switch in ("spies", "collective"):
-            if not isinstance(value := getattr(self, switch), bool):
-                raise InputError(
-                    f"The {switch} of supervised must be true or false, not {value!r}."
-                )
+            require_switch(KIND, switch, getattr(self, switch))
         if not self.features:
             raise InputError('supervised needs at least one feature, such as "default".')
         if any(isinstance(measure, ModelSettings) for measure in self.requested().measures):
             raise InputError("A model cannot be a feature of a model. List its features instead.")
+        for measure in self.requested().measures:
+            if any(each.has_own_table for each in measure.nested()):
+                raise InputError(
+                    f"{measure} cannot be a feature, since it would have seen the links that "
+                    "training hides. Use low_rank in place of als, and pair(column) for a table."
+                )
 
     def settings(self) -> dict[str, Any]:
         """The keywords that build it. Of a trained model, those that it was trained with."""
@@ -96,7 +99,7 @@ class ModelSettings(Measure):
         )
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
-        return (f"{self.column} ranks at most {self.candidates:,} candidates for each source.",)
+        return (f"{self.label} ranks at most {self.candidates:,} candidates for each source.",)
 
 
 class MLlibClassifier(str):

@@ -31,6 +31,7 @@ class Supervised(ModelSettings, HasRoute):
     """The probability of a link, from an MLlib classifier trained on links that it had to find."""
 
     kind = KIND
+    compares = False
 
     def prepare(self, engine: Engine) -> "Model":
         from lp_spark.model.collective import train_among_targets  # loads MLlib

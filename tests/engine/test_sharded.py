@@ -32,6 +32,10 @@ CASES = [
     ("two types", "adamic_adar"),
     ("two types", "jaccard"),
     ("two types", "shortest_path"),
+    ("two types", "rp3"),
+    ("two types", "item_knn(neighbors=4, weighted=true)"),
+    ("directed", "item_knn(neighbors=3)"),
+    ("text", "rp3(beta=1)"),
     ("typed", "meta_path('link/link/link', normalize='walk')"),
     ("typed", "meta_path('wrote/at/^at/^wrote', normalize='pathsim')"),
     ("typed", "meta_path('wrote/at/^at/^wrote', normalize='idf')"),
@@ -86,6 +90,16 @@ def test_given_pairs(kind, spelt, shards, budget):
     pairs = pa.table({"src": ids(kind, src), "dst": ids(kind, dst)}).filter(src != dst)
     (found,) = networks.scored_sharded(several, [measure], pairs)
     np.testing.assert_array_equal(found, networks.scored_whole(one, measure, pairs))
+
+
+@pytest.mark.parametrize("spelt", ["item_knn", "rp3", "jaccard"])
+@pytest.mark.parametrize(
+    ("kind", "of"), [("two types", "item"), ("two types", "user"), ("plain", "node")]
+)
+def test_similar_nodes(kind, of, spelt):
+    one, several = (each.comparing(of) for each in engines(kind, 3, tables=side_tables(kind)))
+    expected = ranked_whole(one, as_measure(spelt), Ranking(4))
+    assert ranked_sharded(several, as_measure(spelt), Ranking(4)) == expected != []
 
 
 def test_tasks_that_read_several_shards_in_turn(monkeypatch):

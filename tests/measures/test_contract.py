@@ -19,11 +19,11 @@ ARGUMENTS = {
     "spectral": "(rank=3)",
     "tri_factorization": "(rank=3)",
 }
-# A model needs Spark to train, and tests/model holds it to the same promises.
+# A model needs Spark to train, and cosine needs vectors. Each has tests of its own.
 MEASURES = [
     as_measure(name + ARGUMENTS.get(name, ""))
     for name, kind in sorted(measures_by_name().items())
-    if kind.__module__.startswith("lp_spark.measures")
+    if kind.__module__.startswith("lp_spark.measures") and name != "cosine"
 ]
 
 
@@ -54,7 +54,7 @@ def test_a_ranking_is_new_sorted_and_agrees_with_pairs(measure, planted):
 def test_it_can_be_a_feature(measure, planted):
     space = FeatureSpace(planted, lp.Supervised(features=["default", measure]).requested())
     features = space.features(space.reach(planted.nodes.of_type("node")))
-    own = [at for at, name in enumerate(space.names) if measure.column in name]
+    own = [at for at, name in enumerate(space.names) if measure.label in name]
     assert np.isfinite(features).all()
     assert features[:, own].std(axis=0).max() > 0
 

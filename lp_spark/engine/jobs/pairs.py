@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.jobs.routes import is_sharded, require_whole
+from lp_spark.engine.jobs.routes import is_sharded, own_tables, require_whole
 from lp_spark.engine.results.checking import Check
 from lp_spark.engine.results.columns import PAIR_FLAGS, PairColumns
 from lp_spark.engine.run_log import has_summary, with_counters
@@ -24,7 +24,7 @@ def score_pairs(
     """Adds `score_0`, `score_1`, ... to a frame with `src` and `dst`, whose other columns stay."""
     pairs = pairs.withColumn("place", F.monotonically_increasing_id()) if ordered else pairs
     checks = [
-        Check(each.column, at) if each.has_fit and has_summary() else None
+        Check(each.label, at) if each.has_fit and has_summary() else None
         for at, each in enumerate(measures)
     ]
 
@@ -46,6 +46,7 @@ def score_pairs(
         scored = sharded.score_pairs(engine, pairs, measures, columns, schema)
     else:
         require_whole(engine, measures)
+        engine = engine.with_tables(own_tables(engine, measures))
         scored = whole.score_pairs(engine, pairs, Scorers(tuple(measures)), columns, schema)
     scored = scored.repartition(1).sortWithinPartitions("place") if ordered else scored
     totals = {"rows": F.count("*"), **{name: F.count_if(name) for name in PAIR_FLAGS}}

@@ -12,7 +12,7 @@ from lp_spark.engine import planner
 from lp_spark.engine.budget import OverBudget, spell_size
 from lp_spark.engine.cost import Limit
 from lp_spark.engine.engine import Engine
-from lp_spark.engine.jobs.routes import is_sharded, prepared, whole_bytes
+from lp_spark.engine.jobs.routes import is_sharded, own_tables, prepared, whole_bytes
 from lp_spark.engine.results.checking import Check
 from lp_spark.engine.results.columns import Forecast, Ranking, id_column_types
 from lp_spark.engine.run_log import has_summary, with_counters
@@ -48,7 +48,8 @@ def rank(
             2 * held, f"Finding the best {ranking.overall:,} pairs", "use --top-k"
         )
     (measure,) = prepared(engine, [measure])
-    check = Check(measure.column) if measure.has_fit and has_summary() else None
+    engine = engine.with_tables(own_tables(engine, [measure]))
+    check = Check(measure.label) if measure.has_fit and has_summary() else None
     limit = Limit(max_work, engine.cores, engine.statistics.highest_degree)
     frame, forecast = _by_route(engine, measure, replace(ranking, check=check), limit)
     frame = with_id_types(engine, frame, forecast.unknown_range if ranking.fill else ())
@@ -92,6 +93,7 @@ def forecast(
         return [f"`predict` would stop. {error}"]
     if is_sharded(engine, [measure]):
         return sharded.describe(engine, measure, ranking, limit)
+    engine = engine.with_tables(own_tables(engine, [measure]))
     size = spell_size(whole_bytes(engine, [measure]))
     return [
         *planning.describe(engine, measure, ranking, limit),

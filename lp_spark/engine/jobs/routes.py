@@ -1,6 +1,8 @@
 """Whether a job runs shard by shard, or with the whole graph in each task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from pyspark.sql import DataFrame
 
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.run_log import note
@@ -15,6 +17,11 @@ def prepared(engine: Engine, measures: Sequence[Measure]) -> tuple[Measure, ...]
     for measure in measures:
         note(*measure.notes(engine.schema))
     return tuple(measure.prepare(engine) for measure in measures)
+
+
+def own_tables(engine: Engine, measures: Iterable[Measure]) -> dict[str, DataFrame]:
+    nested = {str(inner): inner for each in measures for inner in each.nested()}
+    return {name: each.own_table(engine) for name, each in nested.items() if each.has_own_table}
 
 
 def require_route(engine: Engine, measures: Sequence[Measure]) -> None:
@@ -42,7 +49,7 @@ def whole_bytes(engine: Engine, measures: Sequence[Measure]) -> float:
 
 
 def require_whole(engine: Engine, measures: Sequence[Measure]) -> None:
-    names = " and ".join(each.column for each in measures)
+    names = " and ".join(each.label for each in measures)
     instead = "keep fewer rows (--where), or use a measure that runs shard by shard, such as rwr"
     for measure in measures:
         if isinstance(measure, HasRoute):

@@ -9,7 +9,15 @@ import numpy as np
 
 from lp_spark.engine.build import sorting
 from lp_spark.engine.sharded import products, vectors
-from lp_spark.engine.sharded.finish import SIZES, Fill, Reduction, Wanted, best_lists
+from lp_spark.engine.sharded.finish import (
+    BEST,
+    SIZES,
+    Fill,
+    Reduction,
+    Wanted,
+    best_lists,
+    lists_at,
+)
 from lp_spark.engine.sharded.products import Operands
 from lp_spark.engine.sharded.scope import Masks, Scope, every_node
 from lp_spark.engine.sharded.shard import Shard
@@ -19,15 +27,18 @@ from lp_spark.engine.transport.router import Messages
 from lp_spark.graph.partition import EVERY_NODE
 from lp_spark.graph.rows import Unsorted
 from lp_spark.graph.schema import LinkSet, Step
+from lp_spark.kernels.arrays import places_of, runs
+from lp_spark.kernels.best_lists import even_each
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.masks import Mask
 from lp_spark.kernels.path_rows import score_rows
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.kernels.step import Divide, Divisor, Leg
-from lp_spark.measures.paths import PathLeg, PathMeasure, everyone, product_sizes
+from lp_spark.measures.paths import Nearest, PathLeg, PathMeasure, everyone, product_sizes
 
 BYTES_PER_ENTRY = 12
 _RETURNS, _EXPAND, _MULTIPLY = "returns", "expand", "multiply relations"
+_NEAREST = "find nearest nodes"
 
 
 class Reach(NamedTuple):
@@ -93,6 +104,8 @@ class ShardedChain(NamedTuple):
             half = _shortened(job, measure, legs[: len(legs) // 2])
             returns = _returns(job, half, legs[len(legs) // 2], growth[len(legs) // 2 - 1])
         legs = _shortened(job, measure, legs)
+        for nearest in filter(None, (leg.nearest for leg in legs)):
+            _link_nearest(job, nearest)
         return ShardedChain(legs, ChainScoring(measure, legs[-1].links, divide), growth, returns)
 
     @property
@@ -175,6 +188,9 @@ def growth_along(job: Stages, legs: Sequence[PathLeg]) -> Floats:
     """From the degrees alone. A link leads to a node in proportion to that node's degree."""
     sizes, size, statistics = [], 1.0, job.statistics
     for at, leg in enumerate(legs):
+        if leg.nearest:
+            sizes.append(size := size * leg.nearest.k)
+            continue
         steps = [statistics.steps[each] for each in leg.links.steps]
         links, squares = (
             sum(each.links for each in steps),
@@ -214,19 +230,51 @@ def _multiply(job: Stages, left: PathLeg, right: PathLeg, step: Step) -> None:
                         Unsorted(back, *ends, False, {"weights": part.weights}), owner
                     )
 
-    def sort(tile: Tile) -> Iterator[Block]:
-        (shard,), pieces = tile.shards(), sorting.unsorted(tile.received, back)
-        return sorting.sorted_blocks(back, pieces, shard.size, shard.number, tile.layout.budget)
-
     with job.freeing() as results:
         scope = every_node(job, job.schema.ends(left.path[0])[0])
         reach, inputs = reaching(job, [PathLeg(left.links), right], scope)
         forward = job.run(_MULTIPLY, multiply, job.in_place(), scope.sources, *inputs)
         results += [
             forward.only(sorting.links_kind(step)),
-            job.run(_MULTIPLY, sort, job.in_place(), forward, links=False),
+            job.run(_MULTIPLY, partial(_sort, [back]), job.in_place(), forward, links=False),
         ]
     job.products[step.relation] = results
+
+
+def _link_nearest(job: Stages, nearest: Nearest) -> None:
+    if nearest.step.relation in job.products:
+        return
+    ahead, back = nearest.step, nearest.step._replace(reverse=True)
+
+    def send(shard: Shard) -> Iterator[Block]:
+        sources, partition = shard.own(nearest.node_type), shard.partition
+        for run in runs(shard.stored(BEST).counts(sources), shard.layout.entries // 2):
+            lists = lists_at(shard, BEST, sources[run], nearest.k)
+            even_each(lists.indptr, lists.weights)
+            src, dst, weights = lists.entry_rows, lists.indices, {"weights": lists.weights}
+            turned = Unsorted(back, dst, shard.local(src), False, weights)
+            yield from [sorting.to_sort(turned, shard.number)] * bool(lists.size)
+            for owner, own in enumerate(places_of(partition.owners(dst), partition.shards)):
+                ends = src[own], partition.local(owner, dst[own])
+                piece = Unsorted(ahead, *ends, False, {"weights": lists.weights[own]})
+                yield from [sorting.to_sort(piece, owner)] * bool(len(own))
+
+    with job.freeing() as results:
+        alike = job.on(job.engine.comparing(nearest.node_type))
+        scope = every_node(alike, nearest.node_type)
+        sent = job.at_shards(
+            _NEAREST, send, *best(alike, nearest.measure, scope, Wanted(nearest.k))
+        )
+        sort = partial(_sort, [ahead, back])
+        results.append(job.run(_NEAREST, sort, job.in_place(), sent, links=False))
+    job.products[ahead.relation] = results
+
+
+def _sort(steps: Sequence[Step], tile: Tile) -> Iterator[Block]:
+    (shard,) = tile.shards()
+    for step in steps:
+        pieces = sorting.unsorted(tile.received, step)
+        yield from sorting.sorted_blocks(step, pieces, shard.size, shard.number, tile.layout.budget)
 
 
 def _returns(job: Stages, half: list[PathLeg], turn: PathLeg, entries: float) -> list[Messages]:

@@ -9,11 +9,11 @@ from lp_spark.engine import planner
 from lp_spark.engine.budget import spell_size
 from lp_spark.engine.cost import Cost, most_rows
 from lp_spark.engine.results.columns import Ranking
-from lp_spark.engine.sharded import vectors, walks
+from lp_spark.engine.sharded import cosines, vectors, walks
 from lp_spark.engine.sharded.chains import BYTES_PER_ENTRY, growth_along, own_sources
 from lp_spark.engine.sharded.finish import result_bytes
 from lp_spark.engine.sharded.route import HasRoute
-from lp_spark.engine.sharded.scope import Scope
+from lp_spark.engine.sharded.scope import Scope, every_node
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block, to_driver
@@ -24,6 +24,7 @@ from lp_spark.kernels.row_products import raise_to
 from lp_spark.kernels.step import Divide
 from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import NodeMeasure
+from lp_spark.measures.cosine import Cosine
 from lp_spark.measures.katz import Katz
 from lp_spark.measures.paths import PathLeg, PathMeasure
 from lp_spark.measures.rwr import RWR
@@ -46,7 +47,14 @@ def cost_of(
         return Cost(scope.size, walks.steps_per_source(job, measure) * scope.size, rows)
     if isinstance(measure, HasRoute):
         return Cost(scope.size, measure.steps_per_source(job.schema) * scope.size, rows)
+    if isinstance(measure, Cosine):
+        return Cost(scope.size, cosines.steps_per_source(job, measure) * scope.size, rows)
     legs = _legs(job, measure)
+    if nearest := legs[-1].nearest:
+        alike = job.on(job.engine.comparing(nearest.node_type))
+        every = every_node(alike, nearest.node_type)
+        finding = cost_of(alike, nearest.measure, every, Ranking(), enough / 2).work
+        return Cost(scope.size, finding + scope.size * growth_along(job, legs)[-1], rows)
     longest = sum(statistics.entries(leg.links) for leg in legs)
     bound = min(scope.size * longest, measure.most_work(job.schema, statistics) or np.inf)
     if bound <= enough and rows <= most_rows(scope.size):
@@ -82,7 +90,9 @@ def traffic(job: Stages, measure: Measure, cost: Cost, ranking: Ranking) -> str:
         degree = statistics.entries(job.schema.walkable()) / statistics.node_count
         size = statistics.shards * (sent + BYTES_PER_ENTRY * cost.work / degree)
     else:
-        if not isinstance(measure, NodeMeasure):
+        if isinstance(measure, Cosine):
+            sent += cosines.bytes_per_source(job, measure) * cost.sources
+        elif not isinstance(measure, NodeMeasure):
             sent += (
                 BYTES_PER_ENTRY * cost.sources * growth_along(job, _legs(job, measure))[:-1].sum()
             )

@@ -6,6 +6,7 @@ from typing import Any
 from lp_spark.engine.sharded import (
     chain_pairs,
     chains,
+    cosines,
     distances,
     node_measures,
     pair_search,
@@ -17,6 +18,7 @@ from lp_spark.engine.sharded.stages import Stages
 from lp_spark.graph.schema import Schema
 from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import NodeMeasure
+from lp_spark.measures.cosine import Cosine
 from lp_spark.measures.katz import Katz
 from lp_spark.measures.paths import PathMeasure
 from lp_spark.measures.rwr import RWR
@@ -27,6 +29,7 @@ _MODULES: dict[type[Measure], tuple[ModuleType, ModuleType]] = {
     PathMeasure: (chains, chain_pairs),
     NodeMeasure: (node_measures, node_measures),
     ShortestPath: (distances, pair_search),
+    Cosine: (cosines, cosines),
     RWR: (walks, walk_pairs),
     Katz: (walks, walk_pairs),
 }

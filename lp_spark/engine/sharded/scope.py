@@ -14,7 +14,7 @@ from lp_spark.engine.results.columns import Forecast, Ranking
 from lp_spark.engine.sharded.pairs import UNKNOWN_SOURCES, Numbering, read_pairs
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages
-from lp_spark.engine.sharded.stored_rows import numbers_in
+from lp_spark.engine.sharded.stored_rows import StoredRows, numbers_in
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.encoding import Batches, in_tables
 from lp_spark.engine.transport.router import Messages
@@ -115,10 +115,9 @@ class Masks:
 
     def __init__(self, shard: Shard, within: str | None) -> None:
         self._shard, self._within = shard, within
-        self._known, self._barred = (
-            shard.rows(shard.schema.links().unweighted()),
-            shard.stored(EXCLUDED, VISITED),
-        )
+        links, is_comparing = shard.schema.links().unweighted(), shard.schema.compared
+        self._known = StoredRows([]) if is_comparing else shard.rows(links)
+        self._barred = shard.stored(EXCLUDED, VISITED)
         self.allowed = shard.nodes.is_type(shard.schema.target.dst_type)
         for block in shard.blocks(_ALLOWED):
             self.allowed = block["flags"]

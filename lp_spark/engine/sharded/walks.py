@@ -62,14 +62,14 @@ _CANDIDATES, _CLOSER, _TERMS, REFINE = "candidates", "closer scores", "terms", "
 def fit(job: Stages, measure: RWR | Katz) -> LevelWalk:
     if isinstance(measure, Katz):
         beta = _damping(job, measure)
-        walk = LevelWalk(measure.column, lambda facts: np.full(facts.size, beta), None, None)
+        walk = LevelWalk(measure.label, lambda facts: np.full(facts.size, beta), None, None)
     else:
         small = measure.accuracy(job.statistics.node_count).small_score
-        walk = LevelWalk(measure.column, measure.scale, measure.restart, None, small_score=small)
+        walk = LevelWalk(measure.label, measure.scale, measure.restart, None, small_score=small)
     if not (tolerance := _tolerance(job, measure)):
-        note(f"{measure.column} is exact.")
+        note(f"{measure.label} is exact.")
         return walk
-    note(f"{measure.column} is approximate (tolerance {tolerance:g}).")
+    note(f"{measure.label} is approximate (tolerance {tolerance:g}).")
     return replace(walk, steps=_first_steps(job, tolerance), tail=TAIL_OVER_TOLERANCE * tolerance)
 
 

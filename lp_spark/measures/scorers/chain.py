@@ -1,6 +1,6 @@
 """Chains: the weighted count of paths along two or more matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +28,7 @@ class Chain(Scorer):
         self,
         view: GraphView,
         legs: Sequence[Leg],
-        last_reversed: Adjacency,
+        last_reversed: Callable[[], Adjacency],
         divisor: Divisor = UNDIVIDED,
     ) -> None:
         super().__init__(view)
@@ -78,7 +78,7 @@ class Chain(Scorer):
         return listed(self.view.nodes.names(reasons.middles[named]), named.sum(axis=1))
 
     def _meet(self, src: Indices, dst: Indices, reasons: Reasons) -> Floats:
-        inward = Leg(self._last_reversed, self._last.scale)
+        inward = Leg(self._last_reversed(), self._last.scale)
         return score_pairs(self._earlier, inward, self._divisor, self._frontier, src, dst, reasons)
 
     @cached_property
