@@ -64,6 +64,7 @@ class Aligner(Measure):
     """The probability that two accounts are one person's (after MNA: Kong, Zhang and Yu 2013)."""
 
     # It has no `kind`, so that no --measure names it: `align` is the way to it.
+    explains_itself = True
     name: str = field(default="align", kw_only=True)
     selection: MatchOptions = field(default=MatchOptions(), repr=False)
     fitted_weights: FittedWeights | None = field(default=None, repr=False, compare=False)

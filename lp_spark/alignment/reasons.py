@@ -9,7 +9,7 @@ from lp_spark.graph.nodes import TEXT, Nodes
 from lp_spark.kernels.arrays import lowest_in_groups, offsets
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.score_rows import ScoreRows
-from lp_spark.measures.scorers.chain import REASONS
+from lp_spark.measures.reasons import NAMED
 
 TENTATIVE = "neighbours whose own matches are uncertain"
 
@@ -43,7 +43,7 @@ def _in_common(
     shared = channel.right.outward.contains(dst[pair], partner[own.dst])
     pair, node = pair[shared], own.dst[shared]
     holders = channel.left.inward.degrees[node] + channel.right.inward.degrees[partner[node]]
-    rarest = lowest_in_groups(pair, holders, REASONS)
+    rarest = lowest_in_groups(pair, holders, NAMED)
     return pair[rarest], node[rarest]
 
 

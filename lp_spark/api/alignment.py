@@ -65,7 +65,7 @@ def align(
     with as_one_graph(left, right, anchors, **reading) as graph:
         engine = with_side_tables(graph, _anchor_engine(graph, seed, target), scope)
         within = within_column(graph, engine, within)
-        ranking = Ranking(k, within=within, explainer=aligner if explain else None)
+        ranking = Ranking(k, within=within, explain=explain)
         settled = 0 if include_known else _anchored(engine, has_sources=sources is not None)
         found = ranking_jobs.rank(engine, aligner, ranking, settled=settled)
         if top_k is None:

@@ -27,6 +27,7 @@ def score_pairs(
     *,
     threshold: float | str | None = None,
     ordered: bool = False,
+    explain: bool = False,
     predict_sign: str | None = None,
     max_degree: int | None = None,
     seed: int = 0,
@@ -36,22 +37,24 @@ def score_pairs(
 
     `threshold` adds `predicted`: 1 where the one measure reaches it. "auto" is a model's own.
     `ordered` keeps the order of the rows, in one partition. A node paired with itself scores null.
+    `explain` adds `because` and `reasons`, for the first measure.
     """
     chosen = checked_measures(graph, measures, target, predict_sign)
     table = as_table(pairs, "pairs")
     added = [measure.label for measure in chosen] + ["predicted"] * (threshold is not None)
-    _require_new_columns(added, table.columns, table.name)
+    why = ["because", "reasons"] * bool(explain)
+    _require_new_columns(added + why, table.columns, table.name)
     if threshold is not None and len(chosen) > 1:
         raise InputError("--threshold cuts one measure's scores. Give only one --measure.")
     engine = graph.engine_for(seed, max_degree, target)
     rows, columns = carried_pairs(graph, engine, table)
     ready = prepared(engine, chosen)
     cut = None if threshold is None else _threshold(threshold, ready[0])
-    scored = pair_jobs.score_pairs(engine, rows, ready, ordered)
+    scored = pair_jobs.score_pairs(engine, rows, ready, ordered, explain)
     columns += [F.col(f"score_{at}").alias(each.label) for at, each in enumerate(chosen)]
     if cut is not None:
         columns.append(F.when(quoted("score_0") >= cut, 1).otherwise(0).alias("predicted"))
-    return scored.select(*columns)
+    return scored.select(*columns, *why)
 
 
 def carried_pairs(graph: Graph, engine: Engine, table: Table) -> tuple[DataFrame, list[Column]]:

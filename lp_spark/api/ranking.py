@@ -11,9 +11,8 @@ from lp_spark.api.scope import CommonOptions, RankingOptions, with_side_tables, 
 from lp_spark.engine import planner
 from lp_spark.engine.jobs import ranking as ranking_jobs
 from lp_spark.engine.results.columns import Ranking
-from lp_spark.errors import unknown
+from lp_spark.errors import InputError, unknown
 from lp_spark.graph.relation import TableLike
-from lp_spark.measures.neighbours import AdamicAdar
 from lp_spark.measures.parameters import require_choice, require_range
 from lp_spark.measures.parser import MeasureLike
 
@@ -65,6 +64,10 @@ def similar(
     `of` is one of the target's types, by default its `dst` type. Linked nodes are listed too.
     """
     k = planner.within("k", k, planner.MOST_PER_SOURCE)
+    if options.get("explain"):
+        raise InputError(
+            "similar gives no reasons, since they would name users. Leave explain out."
+        )
     target = graph.schema.relation(options.get("target"))
     types = {target.src_type, target.dst_type}
     if (of := of or target.dst_type) not in types:
@@ -95,6 +98,5 @@ def _rank(
     engine = engine.comparing(compared) if compared else engine
     within = within_column(graph, engine, options.get("within"))
     engine = with_side_tables(graph, engine, options)
-    explainer = AdamicAdar() if options.get("explain") else None
-    ranking = replace(ranking, within=within, explainer=explainer)
+    ranking = replace(ranking, within=within, explain=bool(options.get("explain")))
     return ranking_jobs.rank(engine, chosen, ranking, max_work, ordered)

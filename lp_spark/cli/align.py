@@ -5,7 +5,6 @@ from lp_spark.api.graph import Graph
 from lp_spark.cli.config import RELATIONS
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import GRAPH, OUTPUT, OVERWRITE, RELATION, RUNNING, Groups, Option, table
-from lp_spark.cli.predict import SCOPE
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
 
@@ -14,6 +13,7 @@ NETWORKS = [
     table("right", "the links of the other"),
     table("anchors", "the known matches: a left id, then a right id"),
 ]
+_SCOPE = [*LIMITS, Option("explain", "add `because`: what speaks for each match", bool)]
 _SELECTION = [
     Option("top_k", "rank each left account's likeliest partners instead", int, "K"),
     Option("min_score", "the least probability (default: 0.5, or 0 with --top-k)", float, "SCORE"),
@@ -23,14 +23,14 @@ _NOT_FOR_TWO_NETWORKS = ("edges", "src_type", "dst_type", "nodes", "attributes",
 OPTIONS: Groups = {
     "what to do": [*NETWORKS, *_SELECTION, OUTPUT, OVERWRITE],
     "reading both networks, or the graph of --config": GRAPH,
-    "what to match": SCOPE,
+    "what to match": _SCOPE,
     "running": [option for option in RUNNING if option.name != "max_degree"],
 }
 
 
 def run(job: Job) -> None:
     output = job.output(job.required("output"))
-    options = job.given(*(option.name for option in (*_SELECTION, *SCOPE)), "seed")
+    options = job.given(*(option.name for option in (*_SELECTION, *_SCOPE)), "seed")
     job.write(output, align(aligned_graph(job), **options), "match and write")
 
 

@@ -20,7 +20,7 @@ from lp_spark.cli.options import (
     Option,
     table,
 )
-from lp_spark.cli.predict import SCOPE
+from lp_spark.cli.predict import LIMITS
 from lp_spark.cli.train import saved_model
 from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
@@ -36,7 +36,6 @@ def whole_numbers(text: str) -> list[int]:
     return [int(each) for each in text.split(",")]
 
 
-_SCOPE = [option for option in SCOPE if option.name != "explain"]
 _PROTOCOL = [
     Option("split", "time (the default with --time), random or new-users", metavar="HOW"),
     Option("cut", "hold out the links that first appear from this time on", metavar="TIME"),
@@ -63,7 +62,7 @@ OPTIONS: Groups = {
     ],
     "the graph": GRAPH,
     "the test": _PROTOCOL,
-    "what to suggest": _SCOPE,
+    "what to suggest": LIMITS,
     "evaluating an alignment instead": [
         *NETWORKS,
         Option("min_score", "the least probability of a match (default: 0.5)", float, "SCORE"),
@@ -101,14 +100,14 @@ def _evaluate_links(job: Job, floors: Sequence[Floor]) -> Evaluation:
     for floor in floors:
         floor.check_measure(names)
         floor.check_target(schema.targets)
-    passed_on = (option.name for option in (*_PROTOCOL, *_SCOPE, MAX_WORK))
+    passed_on = (option.name for option in (*_PROTOCOL, *LIMITS, MAX_WORK))
     options = job.given(*passed_on, "max_degree", "seed")
     return evaluate(job.graph, measures, k=_cutoffs(job), **options)
 
 
 def _evaluate_alignment(job: Job, floors: Sequence[Floor]) -> Evaluation:
     for_links = (option.name for option in _PROTOCOL if option.name not in ("test", "test_share"))
-    for_rankings = (option.name for option in (*_SCOPE, MEASURE, MODEL))
+    for_rankings = (option.name for option in (*LIMITS, MEASURE, MODEL))
     refuse_beside("an alignment", **job.given(*for_links, *for_rankings))
     graph = aligned_graph(job)
     for floor in floors:

@@ -26,12 +26,11 @@ from lp_spark.errors import InputError
 from lp_spark.measures.base import Measure
 from lp_spark.measures.parser import as_measure
 
-SCOPE = [
+LIMITS = [
     table("sources", "the ids to predict for"),
     table("targets", "the ids that may be suggested"),
     table("exclude", "pairs never to suggest, either way round"),
     column("within", "a column of --nodes in which both ends must agree"),
-    Option("explain", "add `because`: what counts most for each pair", bool),
 ]
 OPTIONS: Groups = {
     "what to do": [
@@ -45,7 +44,8 @@ OPTIONS: Groups = {
     ],
     "the graph": GRAPH,
     "what to suggest": [
-        *SCOPE,
+        *LIMITS,
+        Option("explain", "add `because` and `reasons`: which of its own links lead there", bool),
         Option("fill", "`popular` tops up short lists, and marks those rows", metavar="HOW"),
         Option("predict_sign", "`negative` makes a signed model score distrust", metavar="SIGN"),
         Option(
@@ -88,10 +88,11 @@ def _measures(job: Job, named: list[Measure], target: str | None) -> list[Measur
 def _predict(job: Job, measures: list[Measure], target: str | None, ordered: bool) -> DataFrame:
     options = {"target": target, **job.given("max_degree", "seed")}
     if job["pairs"]:
+        options |= job.given("explain")
         return score_pairs(
             job.graph, job["pairs"], measures, threshold=_threshold(job), ordered=ordered, **options
         )
-    options |= job.given("max_work", *(option.name for option in SCOPE))
+    options |= job.given("max_work", "explain", *(option.name for option in LIMITS))
     if job["top_n"] is not None:
         return top_n(job.graph, measures[0], job["top_n"], **options)
     k = 10 if job["top_k"] is None else job["top_k"]
@@ -110,7 +111,7 @@ def _require_one_mode(job: Job, measures: int) -> None:
     unsuited = {
         "top_k": ["threshold"],
         "top_n": ["threshold", "fill"],
-        "pairs": [*(option.name for option in SCOPE), "fill"],
+        "pairs": [*(option.name for option in LIMITS), "fill"],
     }
     mode = next(iter(modes), "top_k")
     for name in unsuited[mode]:

@@ -14,11 +14,10 @@ from lp_spark.cli.options import (
     Groups,
     Option,
 )
-from lp_spark.cli.predict import SCOPE, is_short
+from lp_spark.cli.predict import LIMITS, is_short
 from lp_spark.engine.run_log import note
 from lp_spark.errors import InputError
 
-_SCOPE = [option for option in SCOPE if option.name != "explain"]
 OPTIONS: Groups = {
     "what to do": [
         Option("of", "the node type to compare (default: that of --dst)", metavar="TYPE"),
@@ -28,7 +27,7 @@ OPTIONS: Groups = {
         OVERWRITE,
     ],
     "the graph": GRAPH,
-    "what to suggest": _SCOPE,
+    "what to suggest": LIMITS,
     "running": [*RUNNING, MAX_WORK],
 }
 
@@ -39,7 +38,7 @@ def run(job: Job) -> None:
     output, k = job.output(job.required("output")), 10 if job["top_k"] is None else job["top_k"]
     (measure,) = job["measure"] or [default_measure(job.graph.schema)]
     note(f"Compared each {job['of'] or job.graph.schema.target.dst_type} by {measure}")
-    options = job.given("max_degree", "max_work", "seed", *(option.name for option in _SCOPE))
+    options = job.given("max_degree", "max_work", "seed", *(option.name for option in LIMITS))
     ordered = output.is_text and is_short(job, k)
     result = similar(job.graph, job["of"], k, measure, ordered=ordered, **options)
     job.write(output, result, "score and write")

@@ -20,15 +20,16 @@ from lp_spark.kernels.step import (
 HUB = 32
 
 
-class Reasons(NamedTuple):
-    """Room for each pair's best `middles`. None of them may be `excluded` with either end."""
+class Middles(NamedTuple):
+    """Room for each pair's best middle nodes. One that is `excluded` with either end is none."""
 
-    middles: Indices
+    best: Indices
+    counts: Indices
     excluded: Adjacency
 
     @staticmethod
-    def allocate(pairs: int, each: int, excluded: Adjacency) -> "Reasons":
-        return Reasons(np.full((pairs, each), -1, np.int32), excluded)
+    def allocate(pairs: int, each: int, excluded: Adjacency) -> "Middles":
+        return Middles(np.full((pairs, each), -1, np.int32), np.zeros(pairs, np.int32), excluded)
 
 
 @kernel
@@ -39,7 +40,7 @@ def score_pairs(
     frontier: Frontier,
     src: Indices,
     dst: Indices,
-    reasons: Reasons,
+    middles: Middles,
 ) -> Floats:
     """Spread each source up to the last middle node, then sum over the links into each target.
 
@@ -47,7 +48,7 @@ def score_pairs(
     """
     (indptr, indices, weights), scale = inward
     nodes, values = frontier.nodes, frontier.values
-    scores, shares = np.empty(len(src)), np.empty(reasons.middles.shape[1])
+    scores, shares = np.empty(len(src)), np.empty(middles.best.shape[1])
     # Nearly all of a target's links miss the frontier, and the bytes that say so stay in cache.
     is_met, place = np.zeros(len(scale), np.bool_), np.empty(len(scale), np.int32)
     source, count, last = -1, int64(0), len(src) - 1
@@ -73,8 +74,10 @@ def score_pairs(
                 middle = indices[entry]
                 share = values[place[middle]] * scale[middle] * weight_at(weights, entry)
                 total += share
-                if len(shares) and not _is_excluded(reasons.excluded, source, middle, target):
-                    _keep_reason(reasons.middles[pair], shares, middle, share)
+                is_sought = len(shares) > 0 and share > 0
+                if is_sought and not _is_excluded(middles.excluded, source, middle, target):
+                    middles.counts[pair] += 1
+                    _keep_middle(middles.best[pair], shares, middle, share)
         if divisor.kind != Divide.NOTHING.value and total > 0:
             total = divided(divisor.kind, total, divisor.of_src[source], divisor.of_dst[target])
         scores[pair] = total
@@ -91,7 +94,7 @@ def _is_excluded(excluded: Adjacency, source: int, middle: int, target: int) -> 
 
 
 @helper
-def _keep_reason(middles: Indices, shares: Floats, middle: int, share: float) -> None:
+def _keep_middle(middles: Indices, shares: Floats, middle: int, share: float) -> None:
     """Of equal shares, the earlier stays ahead."""
     is_placed = False
     for at in range(len(shares)):

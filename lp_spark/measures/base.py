@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
-from lp_spark.graph.schema import Schema
+from lp_spark.graph.schema import Path, Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
 from lp_spark.measures.scorers.base import Scorer
@@ -31,6 +31,10 @@ class Measure:
     """The name by which flags and config files call it."""
     compares: ClassVar[bool] = True
     """Whether it can also say how alike two nodes of one type are."""
+    explains_itself: ClassVar[bool] = False
+    """Its scorer writes `because`, and no reasons are sought."""
+    last_reason: ClassVar[str] = ""
+    """Why it suggests a pair that no short path joins."""
 
     name: str | None = field(default=None, kw_only=True)
     """Renames its column."""
@@ -93,6 +97,10 @@ class Measure:
     def is_local(self) -> bool:
         """False keeps a neighbour measure or a walk from running shard by shard."""
         return True
+
+    def meta_paths(self, schema: Schema) -> list[Path]:
+        """Those that it follows beside the target's own links. They give reasons too."""
+        return []
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         """What the run summary should say of how it reads this graph."""

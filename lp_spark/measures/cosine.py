@@ -20,6 +20,7 @@ class Cosine(Measure):
     """The cosine of the two nodes' vectors in a column of the node tables. It needs no link."""
 
     kind: ClassVar[str] = "cosine"
+    last_reason: ClassVar[str] = "similar"
     column: str
 
     def ends(self, facts: NodeFacts) -> tuple[UnitVectors, UnitVectors]:

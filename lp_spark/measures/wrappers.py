@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from lp_spark.errors import InputError
 from lp_spark.graph.schema import Schema
@@ -102,9 +101,6 @@ class _Borrowing(Scorer):
 
     def pairs(self, src: Indices, dst: Indices) -> Floats:
         return self._chain(distinct(src)).pairs(src, dst)
-
-    def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array:
-        return self._chain(distinct(src)).explain(src, dst, mask)
 
     def row_sizes(self, sources: Indices) -> Floats:
         return np.full(len(sources), self._widest)

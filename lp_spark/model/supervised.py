@@ -12,7 +12,7 @@ from lp_spark.engine.progress import showing_progress
 from lp_spark.engine.sharded.route import HasRoute, Route
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.errors import InputError
-from lp_spark.graph.schema import RelationSchema, Schema
+from lp_spark.graph.schema import Path, RelationSchema, Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
 from lp_spark.holdout.suspects import restating_remedy
@@ -32,6 +32,7 @@ class Supervised(ModelSettings, HasRoute):
 
     kind = KIND
     compares = False
+    last_reason = "popular"
 
     def prepare(self, engine: Engine) -> "Model":
         from lp_spark.model.collective import train_among_targets  # loads MLlib
@@ -85,6 +86,10 @@ class Model(Supervised):
     def paths(self) -> list[str]:
         """The meta paths that training chose, most useful first."""
         return ["/".join(route) for route in self.learned.plan.meta_paths]
+
+    def meta_paths(self, schema: Schema) -> list[Path]:
+        own = (route for route in self.learned.plan.meta_paths if "?" not in route[0])
+        return [schema.parse("/".join(route)) for route in own]
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a model folder to any path that Spark can write."""

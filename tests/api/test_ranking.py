@@ -64,7 +64,7 @@ def test_an_exclusion_holds_both_ways_and_for_because(spark):
         frame(spark, ["ab", "cb", "xb", "ad", "xd"]), directed=True
     ) as follows:
         rows = lp.top_k(follows, exclude=frame(spark, ["ac", "da"]), explain=True).collect()
-    because = {row.src + row.dst: row.because for row in rows}
+    because = {row.src + row.dst: row.because.removeprefix("1 mutual link: ") for row in rows}
     assert because == {"ax": "b", "xa": "b", "cx": "b", "xc": "b", "bd": "x", "db": "x"}
 
 
@@ -119,7 +119,7 @@ def test_a_job_that_would_never_end_names_a_max_degree(graph):
     with pytest.raises(lp.InputError, match="--max-degree 10,"):
         lp.top_k(graph, max_work=1500)
     rows = lp.top_k(graph, max_work=1500, max_degree=10, explain=True).collect()
-    assert max(NETWORK.degree[int(node)] for row in rows for node in row.because.split(", ")) <= 10
+    assert max(NETWORK.degree[int(node)] for row in rows for node in row.reasons[0].ids) <= 10
 
 
 def test_closing_frees_the_cache_and_results_stay_right(spark):

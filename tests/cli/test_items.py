@@ -21,11 +21,13 @@ def plays(tmp_path):
 
 def test_the_default_for_two_types_finds_the_groups_own_items(run, tmp_path, plays):
     status, summary = run(f"predict {TYPES} --weight plays --explain --output @out.csv")
-    found = pd.read_csv(tmp_path / "out.csv", dtype={"because": str})
+    found = pd.read_csv(tmp_path / "out.csv")
     assert status == 0 and "by item_knn" in summary and "ignores weights" in summary
     assert (found.src // GROUP == found.dst // 10).all()
     own = set(zip(plays.user, plays.item, strict=True))
-    named = found.assign(item=found.because.str.split(", ")).explode("item")
+    named = found.assign(item=[json.loads(each)[0]["ids"] for each in found.reasons]).explode(
+        "item"
+    )
     assert set(zip(named.src, named.item.astype(int), strict=True)) <= own
 
 
@@ -69,3 +71,17 @@ def test_als_and_the_users_own_table_are_judged_on_later_links(run, tmp_path, pl
     assert run(f"{command} @theirs.csv")[0] == 2
     assert run(f"{command} @out.csv")[0] == 0
     assert pd.read_csv(tmp_path / "out.csv").dst.tolist() == theirs.dst[:50].tolist()
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_given_pairs_get_reasons(run, tmp_path, shards):
+    files = {
+        "plays_csv": "user,item\nann,tea\nbo,tea\nbo,jam\n",
+        "pairs_csv": "user,item\nann,jam\ncy,jam\n",
+    }
+    flags = f"--pairs @pairs.csv --measure rp3 --explain --shards {shards} --output @out.csv"
+    assert run(f"predict {TYPES} {flags}", **files)[0] == 0
+    found = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    assert found.because.tolist() == ["you have tea", ""]
+    own = {"kind": "own", "relation": "link", "count": 1, "ids": ["tea"]}
+    assert list(map(json.loads, found.reasons)) == [[own], []]

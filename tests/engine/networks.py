@@ -14,6 +14,7 @@ from lp_spark.engine.sharded import scored_pairs
 from lp_spark.engine.transport.blocks import Received
 from lp_spark.engine.whole import ranking as whole_ranking
 from lp_spark.engine.whole.task import Task
+from lp_spark.measures.reasons import reasons_for
 from tests.views import engine_of, whole_view
 
 NODES = 60
@@ -101,6 +102,7 @@ class _OneTask:
 
 
 def ranked_whole(engine, measure, ranking):
+    ranking = _with_reasons(engine, measure, ranking)
     job = whole_ranking.top_n if ranking.overall else whole_ranking.top_k
     return _in_order(
         job(_OneTask(engine), lambda task: [measure.scorer(task.view)], ranking, "", 1)
@@ -109,7 +111,9 @@ def ranked_whole(engine, measure, ranking):
 
 def ranked_sharded(engine, measure, ranking, max_work=None):
     limit = Limit(max_work, 2, engine.statistics.highest_degree)
-    table, _ = sharded_ranking.rank(engine, measure, ranking, limit, "")
+    table, _ = sharded_ranking.rank(
+        engine, measure, _with_reasons(engine, measure, ranking), limit, ""
+    )
     return _in_order(table.to_pylist() if table else [])
 
 
@@ -126,6 +130,10 @@ def scored_sharded(engine, measures, pairs):
     columns = PairColumns([None] * len(measures), engine.schema.target.bipartite)
     table = scored_pairs.score_pairs(engine, numbered, measures, columns, None).sort_by("place")
     return [table[f"score_{at}"].to_numpy() for at in range(len(measures))]
+
+
+def _with_reasons(engine, measure, ranking):
+    return replace(ranking, reasons=reasons_for(measure, engine.schema, True) * ranking.explain)
 
 
 def _in_order(rows):

@@ -32,7 +32,7 @@ def links_in(blocks):
 def test_no_task_receives_the_whole_graph():
     engine = engine_of({"link": {"edges": EDGES}}, budget=SMALL)
     few = replace(engine, tables={"sources": pa.table({"id": range(20)})})
-    ranked_sharded(engine, lp.AdamicAdar(), Ranking(explainer=lp.AdamicAdar()))
+    ranked_sharded(engine, lp.AdamicAdar(), Ranking(explain=True))
     for measure in (
         lp.ShortestPath(),
         lp.Katz(tolerance=0.01),
@@ -91,7 +91,7 @@ def test_side_tables_too_large_for_one_task_are_read_in_parts(spark):
 def test_reasons_that_tie_are_the_same_on_both_routes():
     relations = {"link": {"edges": list(nx.gnm_random_graph(80, 900, seed=0).edges)}}
     one, several = (engine_of(relations, shards=count) for count in (1, 3))
-    measure, ranking = lp.AdamicAdar(), Ranking(explainer=lp.AdamicAdar())
+    measure, ranking = lp.AdamicAdar(), Ranking(explain=True)
     assert ranked_sharded(several, measure, ranking) == ranked_whole(one, measure, ranking)
 
 

@@ -70,7 +70,7 @@ def test_top_k(kind, spelt, shards, budget):
 @pytest.mark.parametrize("within", [None, "city"])
 def test_side_tables_reasons_and_filling(kind, spelt, within):
     one, several = engines(kind, 3, tables=side_tables(kind), max_degree=12)
-    ranking = Ranking(3, fill=True, within=within, explainer=lp.AdamicAdar())
+    ranking = Ranking(3, fill=True, within=within, explain=True)
     expected = ranked_whole(one, as_measure(spelt), ranking)
     assert ranked_sharded(several, as_measure(spelt), ranking) == expected != []
 
@@ -78,7 +78,7 @@ def test_side_tables_reasons_and_filling(kind, spelt, within):
 @every_case
 def test_top_n(kind, spelt):
     (one, several), measure = engines(kind, 4), as_measure(spelt)
-    ranking = Ranking(overall=25, explainer=lp.AdamicAdar())
+    ranking = Ranking(overall=25, explain=True)
     assert ranked_sharded(several, measure, ranking) == ranked_whole(one, measure, ranking)
 
 
@@ -123,7 +123,7 @@ def test_tasks_that_read_several_shards_in_turn(monkeypatch):
 def test_waves(monkeypatch, spelt):
     monkeypatch.setattr("lp_spark.engine.planner.WAVE_BYTES_PER_CORE", 1_500)
     (one, several), measure = engines("plain", 3), as_measure(spelt)
-    ranking, pairs = Ranking(3, explainer=lp.AdamicAdar()), side_tables("plain")["exclude"]
+    ranking, pairs = Ranking(3, explain=True), side_tables("plain")["exclude"]
     assert ranked_sharded(several, measure, ranking) == ranked_whole(one, measure, ranking)
     is_pair = np.asarray(pairs["src"]) != np.asarray(pairs["dst"])
     (found,) = networks.scored_sharded(several, [measure], pairs)

@@ -88,7 +88,7 @@ def test_a_user_with_visits_but_no_friends_gets_suggestions_and_the_path_is_name
 
     assert {row.src for row in rows} == set(lonely)
     assert share_within_groups(rows) > 0.9
-    assert any(f"via {model.paths[0]}" in row.because for row in rows)
+    assert any("in common: " in row.because for row in rows)
     with (
         lp.Graph({"friend": relations["friend"]}) as poorer,
         pytest.raises(lp.InputError, match="visit"),

@@ -16,10 +16,11 @@ from lp_spark.engine.sharded import scored_pairs as sharded
 from lp_spark.engine.whole import pairs as whole
 from lp_spark.engine.whole.planning import Scorers
 from lp_spark.measures.base import Measure
+from lp_spark.measures.reasons import reasons_for
 
 
 def score_pairs(
-    engine: Engine, pairs: DataFrame, measures: Sequence[Measure], ordered: bool
+    engine: Engine, pairs: DataFrame, measures: Sequence[Measure], ordered: bool, explain: bool
 ) -> DataFrame:
     """Adds `score_0`, `score_1`, ... to a frame with `src` and `dst`, whose other columns stay."""
     pairs = pairs.withColumn("place", F.monotonically_increasing_id()) if ordered else pairs
@@ -40,7 +41,8 @@ def score_pairs(
         for check in filter(None, checks):
             yield from check.describe(totals)
 
-    columns = PairColumns(checks, engine.schema.target.bipartite)
+    reasons = reasons_for(measures[0], engine.schema, is_ranking=False) if explain else ()
+    columns = PairColumns(checks, engine.schema.target.bipartite, reasons)
     schema = T.StructType([*pairs.schema.fields, *columns.fields])
     if is_sharded(engine, measures):
         scored = sharded.score_pairs(engine, pairs, measures, columns, schema)

@@ -21,6 +21,7 @@ from lp_spark.engine.sharded.measures import can_run
 from lp_spark.engine.whole import planning
 from lp_spark.engine.whole import ranking as whole
 from lp_spark.measures.base import Measure
+from lp_spark.measures.reasons import reasons_for
 
 # A pair among the best overall is held about this large while they are sorted.
 _BYTES_PER_BEST = 120
@@ -51,6 +52,8 @@ def rank(
     engine = engine.with_tables(own_tables(engine, [measure]))
     check = Check(measure.label) if measure.has_fit and has_summary() else None
     limit = Limit(max_work, engine.cores, engine.statistics.highest_degree)
+    if ranking.explain and not measure.explains_itself:
+        ranking = replace(ranking, reasons=reasons_for(measure, engine.schema, is_ranking=True))
     frame, forecast = _by_route(engine, measure, replace(ranking, check=check), limit)
     frame = with_id_types(engine, frame, forecast.unknown_range if ranking.fill else ())
     if ordered:

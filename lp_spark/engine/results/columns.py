@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import types as T
 
+from lp_spark.engine.results import explaining
 from lp_spark.engine.results.checking import Check
 from lp_spark.graph.schema import RelationSchema
 from lp_spark.kernels.compiled import Flags, Floats, Indices, Offsets
-from lp_spark.measures.base import Measure
+from lp_spark.measures.reasons import Reason
 
 PAIR_FLAGS = ("unknown", "self_pairs")
 
@@ -34,15 +35,16 @@ class Ranking:
     fill: bool = False
     overall: int = 0
     within: str | None = None
-    explainer: Measure | None = None
-    """Adds `because`, and writes it for measures that cannot."""
+    explain: bool = False
+    reasons: tuple[Reason, ...] = ()
+    """Without any to seek, the scorer itself explains, and there is no column `reasons`."""
     check: Check | None = None
 
     def schema(self, src: str, dst: str) -> str:
         checks = self.check.fields if self.check else []
         return (
             f"src {src}, dst {dst}, score double, rank int"
-            + ", because string" * bool(self.explainer)
+            + "".join(f", {each.name} {each.dataType.simpleString()}" for each in self._why)
             + ", filled boolean" * self.fill
             + "".join(f", {each.name} {each.dataType.typeName()}" for each in checks)
         )
@@ -53,7 +55,7 @@ class Ranking:
         dst: pa.Array,
         score: Floats,
         rank: Indices,
-        because: pa.Array | None = None,
+        why: Mapping[str, pa.Array] | None = None,
         checks: Mapping[str, pa.Array] | None = None,
         filled: bool = False,
     ) -> pa.RecordBatch:
@@ -63,13 +65,18 @@ class Ranking:
             "score": pa.array(score, from_pandas=filled),
             "rank": pa.array(rank),
         }
-        if self.explainer:
-            columns["because"] = pa.repeat("", len(src)) if because is None else because
+        if self.explain:
+            why = why or explaining.no_explanations(len(src))
+            columns |= {each.name: why[each.name] for each in self._why}
         if self.fill:
             columns["filled"] = pa.repeat(filled, len(src))
         if self.check:
             columns |= checks or self.check.of_no_row(len(src))
         return record_batch(columns)
+
+    @property
+    def _why(self) -> list[T.StructField]:
+        return explaining.FIELDS[: self.explain + bool(self.reasons)]
 
 
 class PairColumns(NamedTuple):
@@ -77,6 +84,7 @@ class PairColumns(NamedTuple):
 
     checks: Sequence[Check | None]
     bipartite: bool
+    reasons: tuple[Reason, ...] = ()
 
     @property
     def fields(self) -> list[T.StructField]:
@@ -86,7 +94,7 @@ class PairColumns(NamedTuple):
                 T.StructField(f"score_{at}", T.DoubleType()),
                 *(check.fields if check else []),
             ]
-        return added
+        return added + explaining.FIELDS * bool(self.reasons)
 
     def self_pairs(self, table: pa.Table) -> Flags:
         if self.bipartite:
@@ -94,7 +102,11 @@ class PairColumns(NamedTuple):
         return np.asarray(pc.equal(table["src"], table["dst"]), np.bool_)
 
     def added_to(
-        self, table: pa.Table, unknown: Flags, scored: Sequence[tuple[Floats, Mapping | None]]
+        self,
+        table: pa.Table,
+        unknown: Flags,
+        scored: Sequence[tuple[Floats, Mapping | None]],
+        why: Mapping[str, pa.Array],
     ) -> pa.Table:
         """`scored` has each measure's scores, and the columns of its check if any row has one."""
         is_self = self.self_pairs(table)
@@ -102,7 +114,7 @@ class PairColumns(NamedTuple):
         for check, (scores, checked) in zip(self.checks, scored, strict=True):
             columns.append(pa.array(np.where(is_self, np.nan, scores), from_pandas=True))
             columns += (checked or check.of_no_row(len(table))).values() if check else []
-        for field, column in zip(self.fields, columns, strict=True):
+        for field, column in zip(self.fields, [*columns, *why.values()], strict=True):
             table = table.append_column(field.name, column)
         return table
 

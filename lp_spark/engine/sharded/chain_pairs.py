@@ -5,29 +5,22 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from lp_spark.engine.sharded.chains import Reach, ShardedChain, reaching
 from lp_spark.engine.sharded.pairs import SPREAD, Chunk, Scored, ShardedPairs, spread_chunks
-from lp_spark.engine.sharded.scope import EXCLUDED, Scope
+from lp_spark.engine.sharded.scope import Scope
 from lp_spark.engine.sharded.shard import Matrix, Shard
 from lp_spark.engine.sharded.stages import SOURCES, Stages, Tile
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.router import Messages
-from lp_spark.graph.coding import TEXT
 from lp_spark.graph.schema import LinkSet
-from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import distinct, lowest_in_groups, runs, span_of
-from lp_spark.kernels.best_lists import joined
-from lp_spark.kernels.compiled import Flags, Floats, Indices
+from lp_spark.kernels.arrays import span_of
+from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.lookup import Lookup
 from lp_spark.kernels.row_products import shared_terms
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.kernels.step import Divide, divided
 from lp_spark.measures.paths import PathMeasure
-from lp_spark.measures.scorers.chain import REASONS, listed
-
-_REASONS = "reasons"
 
 
 class Terms(NamedTuple):
@@ -54,7 +47,7 @@ def scored(job: Stages, measure: PathMeasure, pairs: ShardedPairs, kind: str) ->
             ends = end_values(shard, chunk, kind)
             return np.where(sums > 0, divided(divide.value, sums, *ends), sums)  # type: ignore[arg-type]
 
-    terms = _meet(job, chain, pairs, send)
+    terms = meet(job, chain, pairs.spread, scope_of(job, pairs.spread), send)
     if divide != Divide.NOTHING:
         terms.append(send_end_values(job, pairs, kind, scoring.end_sizes, *chain.returns))
     return Scored(terms, scores)
@@ -83,32 +76,6 @@ def end_values(shard: Shard, chunk: Chunk, kind: str) -> list[Floats]:
     return [shard.stored(f"{kind}, end {end}").sums(chunk.numbers) for end in (0, 1)]
 
 
-def send_reasons(
-    job: Stages, measure: PathMeasure, pairs: ShardedPairs, masks: list[Messages]
-) -> list[Messages]:
-    """Each shard's middle nodes that add most to each score."""
-
-    def send(shard: Shard, terms: Terms) -> Block:
-        own = np.flatnonzero((terms.values > 0) & ~_is_excluded(shard, terms))
-        own = own[lowest_in_groups(terms.pairs.numbers[own], -terms.values[own], REASONS)]
-        columns = {"weights": terms.values[own], "names": shard.nodes.names(terms.middles[own])}
-        return Block.of_rows(
-            _REASONS, SparseRows.of_entries(terms.pairs.numbers[own], **columns), terms.pairs.owner
-        )
-
-    return _meet(job, ShardedChain.of(job, measure, divides=False), pairs, send, *masks)
-
-
-def reasons(shard: Shard, chunk: Chunk) -> pa.Array:
-    best = np.empty(0, np.int32), np.empty(0), pa.array([], TEXT)
-    for part in shard.stored(_REASONS).within(span_of(chunk.numbers)):
-        more = part.entry_rows, part.weights, part.columns["names"]
-        numbers, values, names = (joined(*both) for both in zip(best, more, strict=True))
-        kept = lowest_in_groups(numbers, -values, REASONS)
-        best = numbers[kept], values[kept], names.take(kept)
-    return listed(best[2], np.bincount(best[0] - chunk.numbers[0], minlength=len(chunk.numbers)))
-
-
 def with_rows(shard: Shard, links: LinkSet, chunk: Chunk) -> Iterator[tuple[Chunk, Matrix]]:
     """The pairs in runs, each with the rows of its targets."""
     if matrix := shard.matrix(links, chunk.dst, keep=False):
@@ -123,16 +90,17 @@ def scope_of(job: Stages, spread: Messages) -> Scope:
     return Scope(spread.only(SOURCES), span, spread.total("sources"), [])
 
 
-def _meet(
+def meet(
     job: Stages,
     chain: ShardedChain,
-    pairs: ShardedPairs,
+    spread: Messages,
+    scope: Scope,
     send: Callable[[Shard, Terms], Block],
     *inputs: Messages,
 ) -> list[Messages]:
     scale, inward = chain.legs[-1].scale, job.schema.transposed(chain.legs[-1].links)
 
-    def meet(reach: Reach, tile: Tile) -> Iterator[Block]:
+    def at_middles(reach: Reach, tile: Tile) -> Iterator[Block]:
         for shard, pieces in reach.at_shards(tile):
             scales = scale(shard)
             shard.matrix(reach.links if not reach.is_first else inward, np.empty(0, np.int32))
@@ -142,10 +110,12 @@ def _meet(
 
     def in_wave(wave: Scope) -> list[Messages]:
         reach, frontier = reaching(job, chain.legs[:-1], wave)
-        work, tiling = partial(meet, reach), job.in_place(wave.span)
-        return [job.run("score", work, tiling, pairs.spread, *frontier, *inputs)]
+        work, tiling = partial(at_middles, reach), job.in_place(wave.span)
+        return [
+            job.run("score", work, tiling, spread.only(SPREAD), wave.sources, *frontier, *inputs)
+        ]
 
-    return scope_of(job, pairs.spread).in_waves(job, chain.frontier_bytes, in_wave)
+    return scope.in_waves(job, chain.frontier_bytes, in_wave)
 
 
 def _terms(shard: Shard, near: SparseRows, inward: LinkSet) -> Iterator[Terms]:
@@ -158,14 +128,3 @@ def _terms(shard: Shard, near: SparseRows, inward: LinkSet) -> Iterator[Terms]:
                     near.matrix, links, src, places, done, most
                 )
                 yield Terms(chunk.take(own), middles, values)
-
-
-def _is_excluded(shard: Shard, terms: Terms) -> Flags:
-    found, stored = np.zeros(len(terms.middles), np.bool_), shard.stored(EXCLUDED)
-    for ends in (terms.pairs.src, terms.pairs.dst) if stored.blocks else ():
-        rows = distinct(ends)
-        for run in runs(stored.counts(rows), shard.layout.entries // 2):
-            part, places = stored.take(rows[run]).matrix, Lookup.of(rows[run]).find(ends)
-            excluded = Adjacency.from_pairs(part.size, part.sources, part.indices)
-            found[places >= 0] |= excluded.contains(places[places >= 0], terms.middles[places >= 0])
-    return found

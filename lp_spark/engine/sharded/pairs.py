@@ -44,6 +44,11 @@ class Chunk(NamedTuple):
         ends = np.searchsorted(self.src, np.array([sources.start, sources.stop], np.int32))
         return self.take(slice(*ends))
 
+    def spread(self, rows: range) -> Block:
+        """On their way to every shard."""
+        columns = {"numbers": self.numbers, "src": self.src, "dst": self.dst}
+        return Block(SPREAD, columns, sources=rows)
+
     def values(self, kind: str, weights: Floats) -> Block:
         """A number for each pair, on its way to the pairs' shard."""
         return Block.of_rows(kind, SparseRows.of_nodes(self.numbers, weights=weights), self.owner)
@@ -215,8 +220,7 @@ def _spread(
     for chunk in numbering.chunks(shard):
         chunk = chunk.take(choice(shard, chunk)) if choice else chunk
         is_source[shard.local(chunk.src)] = True
-        columns = {"numbers": chunk.numbers, "src": chunk.src, "dst": chunk.dst}
-        yield Block(SPREAD, columns, sources=span_of(chunk.numbers if by_number else chunk.src))
+        yield chunk.spread(span_of(chunk.numbers if by_number else chunk.src))
         yield to_driver(spread=len(chunk.src))
     if not by_number:
         sources = shard.numbers[: shard.nodes.count][is_source[: shard.nodes.count]]

@@ -1,6 +1,6 @@
 """Rankings, shard by shard. Each source's shard merges its lists, and writes its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,7 @@ from lp_spark.engine.cost import Limit
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.results.checking import SOURCES as CHECKED_SOURCES
 from lp_spark.engine.results.columns import Forecast, Ranking
-from lp_spark.engine.sharded import chain_pairs, forecast, node_measures, walks
+from lp_spark.engine.sharded import forecast, node_measures, reasons, walks
 from lp_spark.engine.sharded.finish import BEST, Wanted, as_lists, best_of, lists_at
 from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.measures import fitted
@@ -30,7 +30,7 @@ from lp_spark.kernels.compiled import Floats
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.measures.base import Measure
 from lp_spark.measures.baseline import Popular
-from lp_spark.measures.paths import PathMeasure
+from lp_spark.measures.reasons import Reason
 from lp_spark.measures.scorers.walk import FINER
 from lp_spark.measures.shortest_path import ShortestPath
 
@@ -60,11 +60,10 @@ def rank(
         if ranking.check and isinstance(ready, LevelWalk) and ready.steps:
             lists += _finer_lists(job, ready, scope, ranking, lists)
         writer = _Writer(ranking, np.nan if isinstance(measure, ShortestPath) else 0.0)
-        rows = job.at_shards(_MERGE, writer, *lists, scope.masks[0], lasting=not ranking.explainer)
-        if ranking.explainer:
+        rows = job.at_shards(_MERGE, writer, *lists, scope.masks[0], lasting=not ranking.reasons)
+        if ranking.reasons:
             job.free(*lists)
-            explainer = measure if isinstance(measure, PathMeasure) else ranking.explainer
-            rows = _explained(job, explainer, rows, scope)  # type: ignore[arg-type]
+            rows = _explained(job, ranking.reasons, rows, scope)
     return job.router.table(rows, schema), found
 
 
@@ -159,7 +158,7 @@ class _Writer:
             shard,
             self.ranking.rows(src, as_ids(lists.columns["ids"]), scores, ranks, checks=checks),
         )
-        if self.ranking.explainer:
+        if self.ranking.reasons:
             yield from pair_blocks(shard, lists.entry_rows, lists.indices)
 
 
@@ -187,16 +186,15 @@ def _true_scores(lists: SparseRows, finer: SparseRows, k: int) -> tuple[np.ndarr
     )
 
 
-def _explained(job: Stages, measure: PathMeasure, rows: Messages, scope: Scope) -> Messages:
+def _explained(job: Stages, sought: Sequence[Reason], rows: Messages, scope: Scope) -> Messages:
     def add_reasons(numbering: Numbering, shard: Shard) -> Iterator[Block]:
         yield from shard.blocks(_FILLED)
         for chunk, block in zip(numbering.chunks(shard), shard.blocks(_ROWS), strict=True):
-            table, because = block.table(), chain_pairs.reasons(shard, chunk).cast(pa.string())
-            table = table.set_column(table.column_names.index("because"), "because", because)
+            table = block.table()
+            for name, column in reasons.explained(shard, sought, chunk).items():
+                table = table.set_column(table.column_names.index(name), name, column)
             yield Block.of_table(_ROWS, table, shard.number)
 
     pairs = ShardedPairs(job, rows)
-    reasons = chain_pairs.send_reasons(job, measure, pairs, scope.masks)
-    return job.at_shards(
-        _MERGE, partial(add_reasons, pairs.numbering), rows, *reasons, lasting=True
-    )
+    found = reasons.seek(job, sought, pairs, scope.masks)
+    return job.at_shards(_MERGE, partial(add_reasons, pairs.numbering), rows, *found, lasting=True)

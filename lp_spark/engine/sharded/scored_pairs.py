@@ -10,7 +10,7 @@ from pyspark.sql.types import StructType
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.results.checking import CHECKING_TASKS, PAIRS
 from lp_spark.engine.results.columns import PairColumns
-from lp_spark.engine.sharded import walk_pairs, walks
+from lp_spark.engine.sharded import reasons, walk_pairs, walks
 from lp_spark.engine.sharded.levels import LevelWalk
 from lp_spark.engine.sharded.measures import fitted
 from lp_spark.engine.sharded.pairs import TABLE, Chunk, Scores, read_pairs
@@ -44,7 +44,8 @@ def score_pairs(
                     checks = check.columns(own, rows, closer(shard, chunk)[rows], small_score=small)
                 scored.append((own, checks))
             unknown = np.maximum(chunk.src, chunk.dst) >= shard.partition.span(UNKNOWN).start
-            yield Block.of_table(TABLE, columns.added_to(block.table(), unknown, scored))
+            why = reasons.explained(shard, columns.reasons, chunk) if columns.reasons else {}
+            yield Block.of_table(TABLE, columns.added_to(block.table(), unknown, scored, why))
 
     with job.freeing():
         pairs, rows = read_pairs(job, table)
@@ -61,6 +62,7 @@ def score_pairs(
                 )
                 finer[at] = closer, ready.small_score
                 inputs += terms
+        inputs += reasons.seek(job, columns.reasons, pairs)
         written = job.at_shards("score", write, *inputs, lasting=True)
     return job.router.table(written, schema)
 

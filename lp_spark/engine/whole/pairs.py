@@ -12,7 +12,9 @@ from lp_spark.engine.results.checking import CHECKING_TASKS
 from lp_spark.engine.results.columns import PairColumns
 from lp_spark.engine.transport.encoding import in_tables
 from lp_spark.engine.whole.planning import Scorers, with_fits
+from lp_spark.engine.whole.reasons import explained
 from lp_spark.engine.whole.task import Task
+from lp_spark.kernels.adjacency import Adjacency
 
 ROWS_PER_BATCH = 500_000
 
@@ -33,7 +35,10 @@ def score_pairs(
                 checks = check.of_pairs(scorer, src, dst, scores) if check and is_checked else None
                 scored.append((scores, checks))
             unknown, is_checked = np.maximum(src, dst) >= view.nodes.count, False
-            yield from columns.added_to(table, unknown, scored).to_batches(ROWS_PER_BATCH)
+            why = {}
+            if columns.reasons:
+                why = explained(view, columns.reasons, src, dst, Adjacency.empty(view.size))
+            yield from columns.added_to(table, unknown, scored, why).to_batches(ROWS_PER_BATCH)
 
     return (
         with_fits(engine, scorers).with_dealt_table("pairs", pairs, by="src").frame(score, schema)

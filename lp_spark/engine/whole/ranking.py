@@ -12,6 +12,7 @@ from lp_spark.engine.results.columns import Ranking
 from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.whole import filling
 from lp_spark.engine.whole.planning import Scorers
+from lp_spark.engine.whole.reasons import explained
 from lp_spark.engine.whole.scope import mask_in, sources_in
 from lp_spark.engine.whole.task import Task
 from lp_spark.kernels.best_lists import BestPairs
@@ -83,11 +84,13 @@ def _rows(
     rank: Indices,
     checks: dict | None,
 ) -> pa.RecordBatch:
-    view, (src, dst, score), because = scorer.view, pairs, None
-    if (explainer := ranking.explainer) and (because := scorer.explain(src, dst, mask)) is None:
-        because = view.remember(explainer, lambda: explainer.scorer(view)).explain(src, dst, mask)
+    view, (src, dst, score), why = scorer.view, pairs, None
+    if ranking.reasons:
+        why = explained(view, ranking.reasons, src, dst, mask.excluded)
+    elif ranking.explain:
+        why = {"because": scorer.explain(src, dst, mask)}
     ids = view.nodes.ids(view.target.src_type, src), view.nodes.ids(view.target.dst_type, dst)
-    return ranking.rows(*ids, score, rank, because, checks)
+    return ranking.rows(*ids, score, rank, why, checks)
 
 
 def _filled(

@@ -74,9 +74,9 @@ class Scorer(ABC):
             scores[own] = self.rows(block).at(src[own], dst[own], self.view.size, self.absent)
         return scores
 
-    def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array | None:
-        """Why each pair is suggested, as text. With None, the shared neighbours are named."""
-        return None
+    def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array:
+        """Why each pair is suggested, as text, for a ranking that is given no reasons to seek."""
+        raise NotImplementedError
 
     def reference(self, for_pairs: bool) -> Reference | None:
         """For checking rankings, or given pairs, if they are approximate."""

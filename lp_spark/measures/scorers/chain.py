@@ -4,22 +4,19 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.adjacency import Adjacency
-from lp_spark.kernels.arrays import offsets, stable_order
-from lp_spark.kernels.compiled import Floats, Indices, Offsets
+from lp_spark.kernels.arrays import stable_order
+from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.masks import Mask
-from lp_spark.kernels.path_pairs import Reasons, score_pairs
+from lp_spark.kernels.path_pairs import Middles, score_pairs
 from lp_spark.kernels.path_rows import is_hub, score_rows
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.step import Divide, Divisor, Frontier, Leg
 from lp_spark.kernels.top_k import ALL
 from lp_spark.measures.scorers.base import Scorer
 
-REASONS = 3
 UNDIVIDED = Divisor()
 
 
@@ -66,20 +63,20 @@ class Chain(Scorer):
     def pairs(self, src: Indices, dst: Indices) -> Floats:
         order, scores = stable_order(src), np.empty(len(src))
         scores[order] = self._meet(
-            src[order], dst[order], Reasons.allocate(0, 0, Adjacency.empty(0))
+            src[order], dst[order], Middles.allocate(0, 0, Adjacency.empty(0))
         )
         return scores
 
-    def explain(self, src: Indices, dst: Indices, mask: Mask) -> pa.Array:
-        """The last middle nodes that add most to each score."""
-        reasons = Reasons.allocate(len(src), REASONS, mask.excluded)
-        self._meet(src, dst, reasons)
-        named = reasons.middles >= 0
-        return listed(self.view.nodes.names(reasons.middles[named]), named.sum(axis=1))
+    def middles(self, src: Indices, dst: Indices, most: int, excluded: Adjacency) -> Middles:
+        """How many last middle nodes each pair has, and those that add most to its score."""
+        order, found = stable_order(src), Middles.allocate(len(src), most, excluded)
+        self._meet(src[order], dst[order], found)
+        found.best[order], found.counts[order] = found.best.copy(), found.counts.copy()
+        return found
 
-    def _meet(self, src: Indices, dst: Indices, reasons: Reasons) -> Floats:
+    def _meet(self, src: Indices, dst: Indices, middles: Middles) -> Floats:
         inward = Leg(self._last_reversed(), self._last.scale)
-        return score_pairs(self._earlier, inward, self._divisor, self._frontier, src, dst, reasons)
+        return score_pairs(self._earlier, inward, self._divisor, self._frontier, src, dst, middles)
 
     @cached_property
     def _frontier(self) -> Frontier:
@@ -98,9 +95,3 @@ def steps_around_hubs(paths: Floats, busiest: Floats, k: int, links: int) -> flo
     """Of a hub's links, only the first k are read, and those that the other paths reach."""
     around = (paths - busiest) * np.log2(busiest + 1) + np.minimum(busiest, k)
     return float(np.where(is_hub(busiest, paths), around, np.minimum(paths, links)).sum())
-
-
-def listed(names: pa.Array, counts: Offsets) -> pa.Array:
-    """Each run of names as one text."""
-    lists = pa.LargeListArray.from_arrays(offsets(counts), names)
-    return pc.binary_join(lists, pa.scalar(", ", pa.large_string()))
