@@ -5,6 +5,7 @@ from lp_spark.api.graph import Graph
 from lp_spark.cli.config import RELATIONS
 from lp_spark.cli.job import Job
 from lp_spark.cli.options import GRAPH, OUTPUT, OVERWRITE, RELATION, RUNNING, Groups, Option, table
+from lp_spark.cli.predict import LIMITS
 from lp_spark.errors import InputError
 from lp_spark.graph.relation import Relation
 

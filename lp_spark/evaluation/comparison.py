@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lp_spark.evaluation.scorecard import Scorecard
+from lp_spark.evaluation.suggestions import Suggestion
 from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.metrics.bootstrap import Estimate
 from lp_spark.model.supervised import Model
@@ -18,6 +19,7 @@ class Comparison:
     scorecards: list[Scorecard]
     skipped: dict[str, str] = field(default_factory=dict)  # why a measure did not apply
     models: dict[str, Model] = field(default_factory=dict)  # as trained without the test links
+    sample: list[Suggestion] = field(default_factory=list)  # of the best measure
 
     @property
     def ranked(self) -> list[Scorecard]:
@@ -81,6 +83,7 @@ class Comparison:
                 }
                 for card in others
             },
+            "sample": [each._asdict() for each in self.sample],
             "overlap": self.overlap(),
             "details": {name: _details(card) for name, card in cards.items()},
         }

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from lp_spark.errors import unknown
+from lp_spark.evaluation.lists import LENGTH
 from lp_spark.evaluation.pair_protocol import OGB_CUTOFFS
 from lp_spark.metrics.ranking import DEPTHS
 
@@ -41,6 +42,7 @@ def link_metrics(cutoffs: Sequence[int]) -> set[str]:
     return {
         *(f"{name}@{k}" for name in ("recall", "precision", "hits", "ndcg") for k in cutoffs),
         *("mrr", "coverage", "precision@n", "factor_over_random"),
+        *(f"{name}@{LENGTH}" for name in ("catalogue_share", "popularity")),
         *(f"recall@{times}n" for times in DEPTHS),
         *("auc", "average_precision", "negative_average_precision"),
         *("accuracy", "precision", "recall", "f1"),

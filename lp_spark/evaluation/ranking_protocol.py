@@ -9,20 +9,25 @@ from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.transport.router import Messages
 from lp_spark.evaluation.candidates import Candidates, EndValues
 from lp_spark.evaluation.labelled_pairs import LabelledPairs, PairAnswer
+from lp_spark.evaluation.lists import LENGTH, Lists
 from lp_spark.evaluation.protocol import Portion, Protocol, Settings
-from lp_spark.evaluation.scorecard import Scorecard
+from lp_spark.evaluation.scorecard import Scorecard, Shown
 from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.evaluation.tally import Tally, pairs_at
 from lp_spark.holdout.sampling import Sampled
+from lp_spark.kernels.arrays import offsets, ranks_in_rows
 from lp_spark.kernels.compiled import Indices, Offsets
 from lp_spark.kernels.ordered import Queue
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.top_k import rounded
 from lp_spark.measures.scorers.base import Scorer, in_blocks
 from lp_spark.measures.scorers.ordered import Ordered
+from lp_spark.metrics.bootstrap import Estimate
 from lp_spark.metrics.classification import Curve, calibration
 from lp_spark.metrics.ranking import Ranks
 from lp_spark.model.scorer import ModelScorer
+
+_SAMPLE_SOURCES, _SAMPLE_LENGTH = 4, 3
 
 
 class RankingAnswer(NamedTuple):
@@ -42,6 +47,8 @@ class RankingProtocol(Protocol):
     degrees: Offsets
     """Of each test link's source, for the results by degree."""
     pairs: LabelledPairs | None
+    catalogue: int
+    """How many nodes may be suggested to anyone."""
 
     def sources(self) -> Indices:
         return self.sampled.nodes
@@ -73,6 +80,7 @@ class RankingProtocol(Protocol):
         tally = Tally(self.sampled).merge([each for answer in answers for each in answer.tallies])
         self._list_metrics(card, tally)
         self._overall_metrics(card, tally)
+        self._describe_lists(card, Lists.merged(tally.lists))
         if probabilities and len(tally.top_n.scores):
             card.curves["calibration"] = _calibration(tally)
         if self.pairs:
@@ -87,6 +95,23 @@ class RankingProtocol(Protocol):
         card.add_lists(ranks, self.settings.cutoffs)
         card.add_degree_bands(ranks, self.degrees, self.settings.main_cutoff)
         card.add_means(coverage=ranks.mean_by_group(~missed))
+
+    def _describe_lists(self, card: Scorecard, lists: Lists) -> None:
+        """Those of the sources that have a test link."""
+        sampled = self.sampled
+        places, nodes, _, links = lists.take(sampled.links.degrees[lists.places] > 0)
+        share = len(np.unique(nodes)) / self.catalogue
+        card.metrics[f"catalogue_share@{LENGTH}"] = Estimate(share, np.array([share]))
+        if not len(nodes):
+            return
+        served, of_entries, counts = np.unique(places, return_inverse=True, return_counts=True)
+        mean = float((np.bincount(of_entries, links) / counts).mean())
+        card.metrics[f"popularity@{LENGTH}"] = Estimate(mean, np.array([mean]))
+        # Nodes are numbered by hash, so the first sources are a random choice.
+        is_early = ranks_in_rows(offsets(counts)) <= _SAMPLE_LENGTH
+        shown = is_early & np.isin(places, served[:_SAMPLE_SOURCES])
+        src, dst = sampled.nodes[places[shown]], nodes[shown]
+        card.sample = Shown(src, dst, sampled.links.contains(places[shown], dst))
 
     def _overall_metrics(self, card: Scorecard, tally: Tally) -> None:
         weights, missed = self.sampled.weights, np.isnan(tally.score)

@@ -115,7 +115,7 @@ def ranking_protocol(
     degrees = (sampled.earlier_degrees if lost_all else sampled.degrees)[sampled.links.sources]
     pairs = _among_negatives(fold, sampled, links, targets, assigned, settings, summary)
     return RankingProtocol(
-        summary, settings, sampled, candidates, [assigned[0], *near], degrees, pairs
+        summary, settings, sampled, candidates, [assigned[0], *near], degrees, pairs, targets.size
     )
 
 

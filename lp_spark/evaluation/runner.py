@@ -2,9 +2,10 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
@@ -23,7 +24,7 @@ from lp_spark.engine.transport.blocks import Block
 from lp_spark.engine.transport.objects import as_block, from_block
 from lp_spark.engine.whole.task import Task
 from lp_spark.errors import InputError
-from lp_spark.evaluation import on_shards
+from lp_spark.evaluation import on_shards, suggestions
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.measures import NamedMeasure
 from lp_spark.evaluation.planning import plan_protocol
@@ -31,10 +32,12 @@ from lp_spark.evaluation.protocol import Portion, Protocol, Settings
 from lp_spark.evaluation.routes import choose_route, with_room_for_protocol
 from lp_spark.evaluation.scorecard import Scorecard, Spectrum
 from lp_spark.evaluation.splits import Split
+from lp_spark.evaluation.suggestions import Suggestion
 from lp_spark.evaluation.summary import ProtocolSummary
 from lp_spark.graph.schema import Schema
 from lp_spark.holdout.folds import Without
 from lp_spark.holdout.rules import Rule
+from lp_spark.measures.reasons import reasons_for
 from lp_spark.metrics.classification import Curve
 from lp_spark.model.supervised import Model
 
@@ -42,7 +45,7 @@ _PROTOCOL, _ANSWERS = "hold out links", "answers"
 
 _Verdicts = dict[str, Scorecard | str]
 """Each measure's scorecard, or the reason why it has none."""
-_Outcome = tuple[ProtocolSummary, list[NamedMeasure], _Verdicts]
+_Outcome = tuple[ProtocolSummary, list[NamedMeasure], _Verdicts, list[Suggestion]]
 
 
 class _Reply(NamedTuple):
@@ -65,14 +68,14 @@ def compare(
     is_whole, skipped = choose_route(engine, measures, settings)
     kept = [named for named in measures if named.name not in skipped]
     run = _in_whole_tasks if is_whole else _on_shards
-    summary, ready, verdicts = run(engine, split, kept, settings, limit)
+    summary, ready, verdicts, sample = run(engine, split, kept, settings, limit)
     by_name = {named.name: (skipped | verdicts)[named.name] for named in measures}
     cards = [each for each in by_name.values() if isinstance(each, Scorecard)]
     skipped = {name: each for name, each in by_name.items() if isinstance(each, str)}
     if not cards:
         raise InputError(f"No measure applies to this graph. {next(iter(skipped.values()))}")
     models = {each.name: each.measure for each in ready if isinstance(each.measure, Model)}
-    return Comparison(engine.schema.target.name, summary, cards, skipped, models)
+    return Comparison(engine.schema.target.name, summary, cards, skipped, models, sample)
 
 
 def _on_shards(
@@ -95,7 +98,9 @@ def _on_shards(
                 answer = on_shards.ask(rest, protocol, named.measure, scope)
                 card = verdicts[named.name] = _card(named, rest.schema, rest.seed, started)
                 protocol.compute_metrics(card, [answer], isinstance(named.measure, Model))
-    return protocol.summary, ready, verdicts
+        describe = partial(suggestions.at_shards, rest, masks=scope.masks)
+        sample = _sample(describe, rest.schema, protocol.summary, ready, verdicts)
+    return protocol.summary, ready, verdicts, sample
 
 
 def _in_whole_tasks(
@@ -120,7 +125,28 @@ def _in_whole_tasks(
         lambda task: _compute_metrics(task, ready),
         max(1, min(tasks, len(ready))),
     )
-    return summary, ready, verdicts | dict(ChainMap(*by_task))
+    verdicts |= ChainMap(*by_task)
+    describe = partial(suggestions.in_whole_task, engine.with_view(Without(rule)))
+    return summary, ready, verdicts, _sample(describe, engine.schema, summary, ready, verdicts)
+
+
+def _sample(
+    describe: Callable[..., list[Suggestion]],
+    schema: Schema,
+    summary: ProtocolSummary,
+    measures: Sequence[NamedMeasure],
+    verdicts: _Verdicts,
+) -> list[Suggestion]:
+    """Of the best measure."""
+    cards = [
+        (card, named.measure)
+        for named in measures
+        if isinstance(card := verdicts[named.name], Scorecard)
+    ]
+    if not cards:
+        return []
+    card, measure = max(cards, key=lambda each: each[0].metrics[summary.headline].value)
+    return describe(card.sample, reasons_for(measure, schema, True)) if card.sample else []
 
 
 def _prepare(

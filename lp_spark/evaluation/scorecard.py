@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,14 @@ class Spectrum:
     fitted: Curve
 
 
+class Shown(NamedTuple):
+    """A few suggestions, by node number, and which of them are test links."""
+
+    src: np.ndarray
+    dst: np.ndarray
+    hits: np.ndarray
+
+
 @dataclass(eq=False)
 class Scorecard:
     measure: str
@@ -43,6 +52,7 @@ class Scorecard:
     best_pairs: np.ndarray | None = None  # a key for each pair that it ranks in the top n
     importance: dict[str, float] = field(default_factory=dict)
     spectrum: Spectrum | None = None
+    sample: Shown | None = None
     notes: list[str] = field(default_factory=list)
 
     def add_means(self, **columns: np.ndarray) -> None:

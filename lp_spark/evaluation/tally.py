@@ -6,6 +6,7 @@ import numpy as np
 
 from lp_spark.engine.sharded.shard import Shard
 from lp_spark.evaluation.candidates import Candidates, EndValues, LinkRanks
+from lp_spark.evaluation.lists import LENGTH, Lists
 from lp_spark.evaluation.top_n import TopN
 from lp_spark.holdout.sampling import Sampled
 from lp_spark.kernels.adjacency import Adjacency
@@ -14,6 +15,8 @@ from lp_spark.kernels.compiled import Floats, Indices, Offsets
 from lp_spark.kernels.hashing import pair_keys
 from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.metrics.ranking import DEPTHS
+
+_LIST_COLUMNS = [f"listed {name}" for name in Lists._fields]
 
 
 def pairs_at(shard: Shard, pairs: Adjacency, places: Indices) -> tuple[Offsets, Offsets, Indices]:
@@ -36,14 +39,19 @@ class Tally:
         self.scored = np.zeros(len(sampled.nodes), np.int64)
         """How many of each source's candidates have a score."""
         self.top_n = TopN(count, max(DEPTHS) * count)
+        self.lists: list[Lists] = []
 
     def count(self, shard: Shard, candidates: Candidates, places: Indices, rows: ScoreRows) -> None:
         self._add(shard, places, *candidates.survey(rows, self._ranks(places), self.top_n.floor))
+        self.lists.append(Lists.at(shard, places, rows.best(LENGTH, candidates.mask)))
 
     def count_in_order(
         self, shard: Shard, candidates: Candidates, places: Indices, own: Indices, ends: EndValues
     ) -> None:
         """`own` has the sources as `candidates` numbers them."""
+        best, floors = ScoreRows.allocate(own, LENGTH * (len(own) + 1)), np.zeros(len(own))
+        ends.queue.fill(ends.of_src, ends.wraps, LENGTH, floors, candidates.mask, best)
+        self.lists.append(Lists.at(shard, places, best.trimmed()))
         done = 0
         while done < len(places):
             rest, ranks = ends._replace(of_src=ends.of_src[done:]), self._ranks(places[done:])
@@ -56,7 +64,8 @@ class Tally:
 
     def columns(self) -> dict[str, np.ndarray]:
         counts = {"score": self.score, "above": self.above, "tied": self.tied}
-        return counts | {"scored": self.scored} | self.top_n.columns()
+        lists: dict = dict(zip(_LIST_COLUMNS, Lists.merged(self.lists), strict=True))
+        return counts | {"scored": self.scored} | self.top_n.columns() | lists
 
     def merge(self, parts: Sequence[dict[str, np.ndarray]]) -> "Tally":
         """Add other tasks' `columns`."""
@@ -66,6 +75,7 @@ class Tally:
             self.tied += part["tied"]
             self.scored += part["scored"]
             self.top_n.merge(part)
+            self.lists = [Lists.merged([*self.lists, Lists(*(part[n] for n in _LIST_COLUMNS))])]
         return self
 
     def _ranks(self, places: Indices) -> LinkRanks:

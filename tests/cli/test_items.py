@@ -85,3 +85,25 @@ def test_given_pairs_get_reasons(run, tmp_path, shards):
     assert found.because.tolist() == ["you have tea", ""]
     own = {"kind": "own", "relation": "link", "count": 1, "ids": ["tea"]}
     assert list(map(json.loads, found.reasons)) == [[own], []]
+
+
+def test_an_evaluation_describes_the_lists(run, tmp_path, plays):
+    later = plays.groupby("user").tail(1)
+    (earlier := plays.drop(later.index)).to_csv(tmp_path / "plays.csv", index=False)
+    later[["user", "item"]].to_csv(tmp_path / "later.csv", index=False)
+    assert run(f"predict {TYPES} --explain --output @out.csv")[0] == 0
+    flags = "--measure item_knn --measure popular --test @later.csv --output @report"
+    assert run(f"evaluate {TYPES} {flags}")[0] == 0
+
+    lists, links = pd.read_csv(tmp_path / "out.csv"), earlier.item.value_counts()
+    lists = lists[lists.src.isin(later.user[later.item.isin(links.index)])]
+    report = json.loads((tmp_path / "report/metrics.json").read_text())
+    ours, popular = report["results"].values()
+    assert ours["catalogue_share@10"] == lists.dst.nunique() / len(links)
+    assert ours["popularity@10"] == pytest.approx(
+        lists.dst.map(links).groupby(lists.src).mean().mean()
+    )
+    assert popular["catalogue_share@10"] < 0.2 and popular["popularity@10"] > ours["popularity@10"]
+    first, page = report["sample"][0], (tmp_path / "report/report.html").read_text()
+    assert first["because"] == lists[lists.src == int(first["src"])].because.iloc[0]
+    assert first["because"] in page and "ROC" not in page

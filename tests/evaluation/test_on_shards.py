@@ -16,7 +16,7 @@ from lp_spark.engine.sharded.finish import Wanted
 from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.sharded.scope import read_scope, these_nodes
 from lp_spark.engine.sharded.stages import Stages
-from lp_spark.evaluation import on_shards
+from lp_spark.evaluation import on_shards, suggestions
 from lp_spark.evaluation.planning import plan_protocol
 from lp_spark.evaluation.protocol import Portion, Settings
 from lp_spark.evaluation.scorecard import Scorecard
@@ -29,6 +29,8 @@ from lp_spark.evaluation.splits import (
     TimeSplit,
 )
 from lp_spark.io import TimeScale
+from lp_spark.measures.reasons import reasons_for
+from tests.engine.networks import ranked_sharded
 from tests.views import engine_of, whole_view
 
 LINK = ("link",)
@@ -133,3 +135,22 @@ def test_an_approximate_walk_is_judged_by_the_lists_that_it_would_write():
     written = np.concatenate([block.rows().read().pair_codes for block in lists.rows.blocks])
     found = np.isin(sampled.src.astype(np.int64) << 32 | sampled.links.indices, written)
     assert judged == pytest.approx(pd.Series(found).groupby(sampled.src).mean().mean(), abs=1e-9)
+
+
+def test_the_sample_and_its_reasons_are_those_of_a_ranking():
+    job, measure = Stages(engine_of({"link": PLAIN}, shards=3)), lp.Jaccard()
+    scope, _ = read_scope(job, Ranking())
+    _, fold, protocol = plan_protocol(job, AT_RANDOM, Settings((10,)), scope)
+    card, rest = Scorecard("measure", 0), fold.stages
+    protocol.compute_metrics(card, [on_shards.ask(rest, protocol, measure, scope)], False)
+
+    sample = suggestions.at_shards(rest, card.sample, reasons_for(measure, job.schema, True), [])
+
+    rows = ranked_sharded(rest.engine, measure, Ranking(3, explain=True))
+    lines = {(str(row["src"]), str(row["dst"])): row["because"] for row in rows}
+    assert [lines[each.src, each.dst] for each in sample] == [each.because for each in sample]
+    network = nx.Graph(EDGES.tolist())
+    assert [each.hit for each in sample] == [
+        network.has_edge(int(u), int(v)) for u, v, *_ in sample
+    ]
+    assert len(sample) == 12

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from lp_spark.evaluation.comparison import Comparison
+from lp_spark.evaluation.lists import LENGTH
 from lp_spark.metrics.bootstrap import CONFIDENCE, Estimate
 
 _CAPITALS = {"auc": "AUC", "mrr": "MRR", "ndcg": "NDCG", "f1": "F1", "ogb": "OGB"}
@@ -47,11 +48,17 @@ def main_metrics(comparison: Comparison) -> list[str]:
     """The headline, and the few figures that are shown beside it."""
     headline = comparison.summary.headline
     beside = ["hits@10"] if headline == "hits@1" else []
-    beside += ["mrr", "factor_over_random", "auc", "average_precision"]
+    beside += ["mrr", "factor_over_random", f"catalogue_share@{LENGTH}", f"popularity@{LENGTH}"]
+    beside += ["auc", "average_precision"] * has_given_negatives(comparison)
     beside += ["negative_average_precision", "matching_precision", "matching_recall"]
     cards = comparison.scorecards
     shared = [metric for metric in beside if all(metric in card.metrics for card in cards)]
     return list(dict.fromkeys([headline, *shared]))
+
+
+def has_given_negatives(comparison: Comparison) -> bool:
+    """Random negatives flatter every measure, so what rests on them is not shown."""
+    return "negatives_drawn" not in comparison.summary.facts
 
 
 def verdict(comparison: Comparison) -> Verdict:
