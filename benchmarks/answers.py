@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 
 _EQUAL, _CLOSE = 1e-6, 0.05
 
@@ -58,3 +59,9 @@ def _read(answer: Path) -> str:
 
 def _number(query: str) -> float:
     return duckdb.sql(query).fetchall()[0][0]
+
+
+def recall(lists: pd.DataFrame, links: pd.DataFrame) -> float:
+    """The share of a source's links that its list holds, as a mean over the sources of links."""
+    found = links[["src", "dst"]].merge(lists[["src", "dst"]], how="left", indicator=True)
+    return (found._merge == "both").groupby(found.src).mean().mean()

@@ -35,6 +35,19 @@ def _dense_bipartite(spark: SparkSession, links: int) -> DataFrame:
     return _links(spark, links, _draw(users, "user"), users + _draw(items, "item")).distinct()
 
 
+def _catalogue(spark: SparkSession, links: int) -> DataFrame:
+    """Users with 20 items on average, most of them from one of 100 shelves, of 1,000 items each
+    at 10 M links. A few users are far busier than the rest, and a few items far more popular."""
+
+    def skewed(count: int, purpose: str, power: float) -> Column:
+        return F.floor(F.pow(_draw(2**40, purpose) / 2**40, power) * count)
+
+    user = skewed(links // 20, "user", 1.5)
+    shelf = F.when(_draw(10, "stray") < 7, user % 100).otherwise(skewed(100, "shelf", 2))
+    item = shelf + 100 * skewed(max(links // 10_000, 10), "item", 3)
+    return _links(spark, links, user, item).distinct()
+
+
 def _giant_hubs(spark: SparkSession, links: int) -> DataFrame:
     """A social network, and three more nodes that each link to a fifth of its users."""
     users = links // 10
@@ -56,6 +69,7 @@ SHAPES = {
     "social": _social,
     "grid": _grid,
     "dense bipartite": _dense_bipartite,
+    "catalogue": _catalogue,
     "giant hubs": _giant_hubs,
     "tiny components": _tiny_components,
 }

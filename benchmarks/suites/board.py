@@ -12,7 +12,7 @@ import lp_spark as lp
 from benchmarks import jobs
 from benchmarks.answers import same_best_scores, same_ranked_scores
 from benchmarks.harness import Agreement, Bench, Job
-from benchmarks.inputs import SHAPES, Network
+from benchmarks.inputs import Network
 from benchmarks.peers import spark_floor, sparse_products
 from benchmarks.rivals import (
     FITTED_MEASURES,
@@ -36,7 +36,7 @@ def run(bench: Bench) -> None:
         _pairs(Network(bench, links))
     _floors(Network(bench, _LARGE))
     _ids_formats_and_shards(Network(bench, _LARGE))
-    for shape in list(SHAPES)[1:]:
+    for shape in ("grid", "dense bipartite", "giant hubs", "tiny components"):
         _shape(Network(bench, _MEDIUM, shape))
     for links in (_TINY, _LEARNING):
         _learning_in_python(Network(bench, links))

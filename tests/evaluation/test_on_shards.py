@@ -39,6 +39,17 @@ RANDOM = np.random.default_rng(0)
 PAIRS = dict(zip(("src", "dst"), RANDOM.integers(160, size=(2, 300)), strict=True))
 TIMES = RANDOM.integers(40, size=len(EDGES) + 99)
 MEASURES = [lp.Jaccard(), lp.PreferentialAttachment(), lp.Random()]
+ALSO = {
+    "directed": [lp.RWR(0.6)],
+    "time": [lp.RWR(0.6)],
+    "two types": [lp.ItemKNN(20)],
+    "side tables": [lp.Cosine("vector")],
+}
+NODES = {
+    "id": np.arange(150),
+    "team": np.arange(150) % 2,
+    "vector": RANDOM.normal(size=(150, 3)).tolist(),
+}
 PLAIN, AT_RANDOM = {"edges": EDGES}, RandomSplit(LINK, 0.2)
 CASES = {
     "random": (PLAIN, AT_RANDOM, {}, {}),
@@ -79,9 +90,7 @@ def figures(protocol, answer):
 @pytest.mark.parametrize("case", CASES)
 def test_the_protocol_and_every_figure_are_those_of_one_task(case):
     relation, split, options, tables = CASES[case]
-    nodes = (
-        {"node": {"id": np.arange(150), "team": np.arange(150) % 2}} if "within" in options else {}
-    )
+    nodes = {"node": NODES} if "within" in options else {}
     engine = engine_of({"link": relation}, shards=3, budget=1 << 20, nodes=nodes)
     tables = {name: pa.table(columns) for name, columns in tables.items()}
     full, settings = whole_view(engine), Settings((3, 10), **options)
@@ -94,7 +103,7 @@ def test_the_protocol_and_every_figure_are_those_of_one_task(case):
     )
 
     assert protocol.summary == expected.summary
-    for measure in MEASURES + [lp.RWR(0.6)] * (case in ("directed", "time")):
+    for measure in MEASURES + ALSO.get(case, []):
         ours = figures(protocol, on_shards.ask(fold.stages, protocol, measure, scope))
         theirs = figures(expected, expected.ask(measure.scorer(whole.view), Portion(0, 1)))
         assert ours == pytest.approx(theirs, abs=0.01 if measure.kind == "rwr" else 1e-9), measure

@@ -1,0 +1,48 @@
+"""The usual recommenders for users and items: implicit's ALS, and EASE (Steck 2019)."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+Recommender = Callable[[sparse.csr_matrix, int], np.ndarray]
+"""Gives each user's best k new items."""
+
+
+def lists(links: pd.DataFrame, recommend: Recommender, k: int = 10) -> pd.DataFrame:
+    """`links` has `src`, `dst` and maybe `weight`, whose logarithm counts."""
+    (src, users), (dst, items) = pd.factorize(links.src), pd.factorize(links.dst)
+    weights = np.log1p(links.weight) if "weight" in links else np.ones(len(links))
+    best = recommend(sparse.csr_matrix((weights / weights.mean(), (src, dst)), dtype="f4"), k)
+    return pd.DataFrame({"src": users.repeat(k), "dst": items[best.ravel()]})
+
+
+def als(matrix: sparse.csr_matrix, k: int, **settings: float) -> np.ndarray:
+    from implicit.cpu.als import AlternatingLeastSquares
+
+    with threadpool_limits(1, "blas"):  # as implicit asks, since it runs threads of its own
+        model = AlternatingLeastSquares(random_state=0, **settings)
+        model.fit(matrix, show_progress=False)
+        return model.recommend(np.arange(matrix.shape[0]), matrix, N=k)[0]
+
+
+def ease(matrix: sparse.csr_matrix, k: int, regularization: float) -> np.ndarray:
+    """By Woodbury's identity, so that the matrix to invert has a row for each user."""
+    links = matrix.toarray()
+    gram = links @ links.T
+    solved = np.linalg.solve(gram + regularization * np.eye(len(gram), dtype="f4"), links)
+    scores = gram @ solved / (1 - np.einsum("ij,ij->j", links, solved))
+    return np.argpartition(np.where(links > 0, np.inf, -scores), k)[:, :k]
+
+
+def settings_of_als() -> Iterator[Recommender]:
+    for factors, alpha, regularization in product((16, 32, 64), (1, 3, 10), (1, 10, 30)):
+        yield partial(als, factors=factors, alpha=alpha, regularization=regularization)
+
+
+def settings_of_ease() -> Iterator[Recommender]:
+    return (partial(ease, regularization=each) for each in (30, 100, 200, 400, 800))
