@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pyspark import SparkContext
 
 EMBEDDED = "spark.lp_spark.embedded"
+CHECKPOINTS = "spark.checkpoint.dir"
 _INTERPRETER_BYTES = 300 << 20
 _SERVERLESS = Budget.of("700m")  # a function there may take 1 GB, with its interpreter
 _ON_A_CLUSTER = Budget.of("2g")
@@ -157,6 +158,7 @@ def _embedded_settings() -> dict:
     worker_path = [embedded, *(Path(each.__path__[0]).parent for each in (lp_spark, pyspark, py4j))]
     return {
         EMBEDDED: "true",
+        CHECKPOINTS: Path(files, "checkpoints").as_uri(),
         "spark.app.name": "lp-spark",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",

@@ -7,7 +7,7 @@ import numpy as np
 
 from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.transport.router import Messages
-from lp_spark.evaluation.candidates import Candidates, EndValues
+from lp_spark.evaluation.candidates import ANY_DISTANCE, Candidates, EndValues
 from lp_spark.evaluation.labelled_pairs import LabelledPairs, PairAnswer
 from lp_spark.evaluation.lists import LENGTH, Lists
 from lp_spark.evaluation.protocol import Portion, Protocol, Settings
@@ -80,7 +80,8 @@ class RankingProtocol(Protocol):
         tally = Tally(self.sampled).merge([each for answer in answers for each in answer.tallies])
         self._list_metrics(card, tally)
         self._overall_metrics(card, tally)
-        self._describe_lists(card, Lists.merged(tally.lists))
+        if self.settings.min_hops <= ANY_DISTANCE:  # no ranking is limited to far pairs
+            self._describe_lists(card, Lists.merged(tally.lists))
         if probabilities and len(tally.top_n.scores):
             card.curves["calibration"] = _calibration(tally)
         if self.pairs:

@@ -5,19 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.progress import showing_progress
 from lp_spark.engine.run_log import stage
+from lp_spark.engine.session import CHECKPOINTS, context_of
 from lp_spark.engine.whole.task import Task
+from lp_spark.errors import InputError
 from lp_spark.graph.view import GraphView
 from lp_spark.kernels.compiled import Floats
 from lp_spark.measures.factors import DEFAULT_RANK, FactorMeasure, Factors
 from lp_spark.measures.parameters import require_count, require_range
 
-_MOST_ROUNDS = 20  # without a checkpoint folder, a longer lineage can overflow MLlib's stack
+_MOST_ROUNDS = 100
+# Each round lengthens MLlib's lineage. Nine can overflow a task's stack, which ends the JVM.
+_ROUNDS_PER_CHECKPOINT = 6
 _LINKS_PER_BLOCK, _MOST_BLOCKS = 1_000_000, 64
 
 
@@ -31,9 +35,10 @@ class ALS(FactorMeasure):
 
     kind = "als"
     rank: int = DEFAULT_RANK
+    # These did well on links held out of two catalogues' training sets.
     alpha: float = 3.0
-    regularization: float = 0.1
-    rounds: int = 10
+    regularization: float = 0.3
+    rounds: int = _ROUNDS_PER_CHECKPOINT
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,10 +62,13 @@ class ALS(FactorMeasure):
             alpha=self.alpha,
             regParam=self.regularization,
             maxIter=self.rounds,
+            checkpointInterval=_ROUNDS_PER_CHECKPOINT - 1,
             numUserBlocks=blocks,
             numItemBlocks=blocks,
             seed=engine.seed,
         )
+        if self.rounds > _ROUNDS_PER_CHECKPOINT:
+            _require_checkpoints(engine.spark)
         with showing_progress(), stage(engine.spark, "fit als"):
             model = learner.fit(engine.frame(_ratings, "user int, item int, rating float", 1))
             of_src = model.userFactors.withColumn("is_src", F.lit(True))
@@ -72,6 +80,16 @@ class ALS(FactorMeasure):
         vectors = np.asarray(table["features"].combine_chunks().flatten()).reshape(-1, self.rank)
         sides[np.asarray(table["is_src"], int), np.asarray(table["id"])] = vectors
         return Factors(sides[1], np.eye(self.rank), sides[0])
+
+
+def _require_checkpoints(spark: SparkSession) -> None:
+    context = context_of(spark)
+    if not (context.getCheckpointDir() if context else spark.conf.get(CHECKPOINTS, None)):
+        raise InputError(
+            f"More than {_ROUNDS_PER_CHECKPOINT} rounds of als need a checkpoint folder that all "
+            f"executors share. Start Spark with {CHECKPOINTS}, or call "
+            "spark.sparkContext.setCheckpointDir(folder)."
+        )
 
 
 def _ratings(task: Task) -> Iterator[pa.RecordBatch]:

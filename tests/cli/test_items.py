@@ -58,7 +58,7 @@ def test_als_and_the_users_own_table_are_judged_on_later_links(run, tmp_path, pl
     later[["user", "item"]].to_csv(tmp_path / "later.csv", index=False)
     theirs = pd.DataFrame({"src": later.user, "dst": later.item, "Rank": 1})
     theirs[theirs.src < 50].to_csv(tmp_path / "theirs.csv", index=False)
-    measures = """--measure als(rank=10,rounds=4) --measure "table('@theirs.csv')" """
+    measures = """--measure als(rank=10,rounds=12) --measure "table('@theirs.csv')" """
 
     assert run(f"evaluate {TYPES} {measures} --test @later.csv --output @report")[0] == 0
     results = json.loads((tmp_path / "report/metrics.json").read_text())["results"]

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import lp_spark as lp
+from lp_spark.kernels import vector_products
 from lp_spark.kernels.solvers import curves, decomposition
-from lp_spark.measures.scorers import vectors
 from tests.views import dense, score, view_of
 
 SHAPES = {
@@ -92,7 +92,7 @@ def test_paths_and_walks_in_the_approximation(shape):
 @pytest.mark.parametrize("k", [1, 7, 500])
 @pytest.mark.parametrize("pool", [1, 300, 9_999])
 def test_the_blocked_top_k_equals_a_full_scan(shape, k, pool, monkeypatch):
-    monkeypatch.setattr(vectors, "_NODES_PER_POOL", pool)
+    monkeypatch.setattr(vector_products, "_NODES_PER_POOL", pool)
     edges = np.array(nx.barabasi_albert_graph(400, 3, 0).edges)
     view = view_of(np.vstack([edges, edges[:200] + 1000]), **SHAPES[shape])
     scorer, sources = lp.LowRank(12).scorer(view), view.nodes.of_type(view.target.src_type)
