@@ -15,42 +15,61 @@ from lp_spark.kernels.vector_products import lengths_of
 
 @dataclass(frozen=True)
 class UnitVectors:
-    """Those of one type's nodes. Any other node has the zero vector.
+    """Those of one type's nodes. Any other node, or one that lacks its vector, has zeros.
 
     They are scaled as they are read, so that no copy in double precision is held.
     """
 
     span: range
     values: NDArray[Any]
+    rows: Indices
     scales: Floats
-    example: str
+    example: str = ""
     """Names a node that has a vector of this width."""
+    missing: int = 0
+    fault: str = ""
+    """What is wrong with the first that is missing."""
 
     @staticmethod
-    def of(facts: NodeFacts, node_type: str, column: str) -> "UnitVectors":
+    def of(facts: NodeFacts, node_type: str, column: str, width: int = 0) -> "UnitVectors":
+        """`width` serves where these nodes have no vector to take it from."""
         span = facts.nodes.spans[node_type]
         lists = facts.attribute(node_type, column)[span.start : span.stop]
-        _require_vectors(lists.type, column)
-        if not span:
-            return UnitVectors(span, np.empty((0, 0)), np.empty(0), "")
+        if not holds_vectors(lists.type):
+            raise InputError(
+                f"The column {column!r} of --nodes holds {lists.type}, not arrays of numbers. Give "
+                "the vectors in Parquet, a table or a DataFrame, as an array column or an MLlib "
+                "vector."
+            )
 
         def row(place: Any) -> str:
             name = facts.nodes.ids(node_type, np.array([span[place]], np.int32))[0].as_py()
             return f"the {column!r} of {node_type} {name!r}"
 
         widths = lists.value_lengths().fill_null(0).to_numpy()
-        if not widths.all():
-            raise _fault(f"{row(widths.argmin())} is null or empty")
-        width = int(np.bincount(widths).argmax())
-        usual, odd = (widths == width).argmax(), (widths != width).argmax()
-        if widths[odd] != width:
-            raise unlike_widths((row(odd), widths[odd]), (row(usual), width))
+        given, example, fault = np.flatnonzero(widths), "", ""
+        if len(given):
+            width = int(np.bincount(widths[given]).argmax())
+            example = row((widths == width).argmax())
+            for odd in given[widths[given] != width][:1]:
+                raise unlike_widths((row(odd), widths[odd]), (example, width))
         entries = lists.flatten()
         entries = entries if entries.type == pa.float32() else entries.cast(pa.float64(), False)
-        values = entries.to_numpy(zero_copy_only=False).reshape(-1, width)
-        if not (is_finite := np.isfinite(lengths := lengths_of(values))).all():
-            raise _fault(f"{row(is_finite.argmin())} holds a null, a NaN or too large a number")
-        return UnitVectors(span, values, 1 / np.where(lengths > 0, lengths, np.inf), row(0))
+        values = entries.to_numpy(zero_copy_only=False).reshape(len(given), width)
+        lengths = np.full(len(span), np.nan)
+        lengths[given] = lengths_of(values)
+        missing = np.flatnonzero(~np.isfinite(lengths))
+        for first in missing[:1]:
+            cause = "holds a null, a NaN or too large a number"
+            fault = f"{row(first)} {cause if widths[first] else 'is null or empty'}"
+        rows = np.cumsum(widths > 0, dtype=np.int32) - 1
+        scales = 1 / np.where(lengths > 0, lengths, np.inf)
+        return UnitVectors(span, values, rows, scales, example, len(missing), fault)
+
+    def complete(self) -> "UnitVectors":
+        if self.missing:
+            raise _fault(self.fault)
+        return self
 
     @property
     def width(self) -> int:
@@ -63,10 +82,15 @@ class UnitVectors:
         return lengths
 
     def __getitem__(self, nodes: Indices) -> Floats:
-        rows = nodes - self.span.start
-        is_own = (rows >= 0) & (rows < len(self.span))
-        rows = np.where(is_own, rows, 0)
-        return self.values[rows] * (self.scales[rows] * is_own)[:, None]
+        own = nodes - self.span.start
+        places = np.flatnonzero((own >= 0) & (own < len(self.span)))
+        places = places[self.scales[own[places]] > 0]
+        known = self.values[self.rows[own[places]]] * self.scales[own[places], None]
+        if len(known) == len(nodes):
+            return known
+        vectors = np.zeros((len(nodes), self.width))
+        vectors[places] = known
+        return vectors
 
 
 def unlike_widths(*examples: tuple[str, int]) -> InputError:
@@ -80,11 +104,7 @@ def _fault(cause: str) -> InputError:
     )
 
 
-def _require_vectors(kind: pa.DataType, column: str) -> None:
+def holds_vectors(kind: pa.DataType) -> bool:
     is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
     numbers = pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal
-    if not is_list or not any(test(kind.value_type) for test in numbers):
-        raise InputError(
-            f"The column {column!r} of --nodes holds {kind}, not arrays of numbers. Give the "
-            "vectors in Parquet, a table or a DataFrame, as an array column or an MLlib vector."
-        )
+    return is_list and any(test(kind.value_type) for test in numbers)

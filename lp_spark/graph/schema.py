@@ -26,6 +26,8 @@ class RelationSchema:
     now: float | None = None
     """Where ages are counted from, if not from the latest row."""
     restates: bool | None = None
+    derived: bool = False
+    """Made from the graph, under a name that no relation of the user's can have."""
 
     @property
     def bipartite(self) -> bool:
@@ -81,8 +83,8 @@ class Schema:
     """A node type of the target. Measures then say how alike two nodes of that type are."""
 
     def __post_init__(self) -> None:
-        for name in self.relations:
-            if not re.fullmatch(r"\w[\w.-]*", name):
+        for name, each in self.relations.items():
+            if not each.derived and not re.fullmatch(r"\w[\w.-]*", name):
                 raise InputError(
                     f"The relation name {name!r} cannot be used in a meta path. "
                     "Use letters, digits, '_', '.' and '-'."

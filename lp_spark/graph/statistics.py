@@ -53,6 +53,8 @@ class GraphStatistics:
     """The mean size of an id."""
     table_bytes: int
     """The size of the node tables."""
+    vectors: frozenset[tuple[str, str]] = frozenset()
+    """Each node type whose table has a column of vectors, with that column."""
 
     def entries(self, links: LinkSet) -> int:
         """At most how many their matrix has."""

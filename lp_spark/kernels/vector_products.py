@@ -69,7 +69,7 @@ class TargetVectors:
             np.zeros(len(sources), np.int64),
             np.maximum(floors * (1 - 1e-9), self.noise),
         )
-        pools = self._pools[queries.components]
+        pools = self._pools.take(queries.components, mode="clip")  # a shard may lack the last
         for pool, rows in _grouped(np.arange(len(sources)), pools).items():
             if pool in queues:
                 self._scan(queries.vectors, rows, queues[pool], mask, best)

@@ -1,6 +1,6 @@
 """The likeness of vectors that the user brings, such as embeddings of text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -10,9 +10,12 @@ from lp_spark.graph.node_vectors import UnitVectors, unlike_widths
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
-from lp_spark.kernels.vector_products import TargetVectors
+from lp_spark.kernels.compiled import Floats, Indices
+from lp_spark.kernels.vector_products import TargetVectors, Vectors
 from lp_spark.measures.base import Measure
 from lp_spark.measures.scorers.vectors import NOISE, VectorProduct
+
+_VECTORS_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,27 @@ class Cosine(Measure):
     def ends(self, facts: NodeFacts) -> tuple[UnitVectors, UnitVectors]:
         """The sources' vectors, and the targets'."""
         target = facts.schema.target
-        of_src = of_dst = UnitVectors.of(facts, target.src_type, self.column)
+        of_src = of_dst = self.vectors(facts, target.src_type)
         if target.bipartite:
-            of_dst = UnitVectors.of(facts, target.dst_type, self.column)
+            of_dst = self.vectors(facts, target.dst_type)
         return of_src, of_dst
+
+    def vectors(self, facts: NodeFacts, node_type: str) -> UnitVectors:
+        return UnitVectors.of(facts, node_type, self.column).complete()
+
+    def cells(self, vectors: Vectors, count: int) -> Indices:
+        """For each of so many vectors. Only those of one cell are compared."""
+        return np.zeros(count, np.int32)
+
+    def targets(self, vectors: UnitVectors, facts: NodeFacts) -> TargetVectors:
+        lengths, cells = vectors.lengths(facts.size), self.cells(vectors, facts.size)
+        return TargetVectors(vectors, lengths, cells, NOISE)
 
     def scorer(self, view: GraphView) -> VectorProduct:
         of_src, of_dst = self.ends(view)
         if of_src.width != of_dst.width:
             raise unlike_widths(*((each.example, each.width) for each in (of_src, of_dst)))
-        scorer = VectorProduct(view, of_src.__getitem__, as_targets(of_dst, view), of_dst.width)
+        scorer = VectorProduct(view, of_src.__getitem__, self.targets(of_dst, view), of_dst.width)
         scorer.keeps_to_components = False
         return scorer
 
@@ -43,7 +57,18 @@ class Cosine(Measure):
         return super().working_bytes(schema, statistics) + 2 * statistics.table_bytes
 
 
-def as_targets(vectors: UnitVectors, facts: NodeFacts) -> TargetVectors:
-    return TargetVectors(
-        vectors, vectors.lengths(facts.size), np.zeros(facts.size, np.int32), NOISE
-    )
+@dataclass(frozen=True)
+class CosineInCells(Cosine):
+    """Among the nodes of one type that are nearest to the same centre. Vectors may be missing."""
+
+    centres: Floats = field(repr=False, compare=False)
+
+    def vectors(self, facts: NodeFacts, node_type: str) -> UnitVectors:
+        return UnitVectors.of(facts, node_type, self.column, self.centres.shape[1])
+
+    def cells(self, vectors: Vectors, count: int) -> Indices:
+        cells = np.zeros(count, np.int32)
+        for start in range(0, count * (len(self.centres) > 1), _VECTORS_AT_ONCE):
+            own = np.arange(start, min(start + _VECTORS_AT_ONCE, count), dtype=np.int32)
+            cells[own] = (vectors[own] @ self.centres.T).argmax(axis=1)
+        return cells

@@ -32,7 +32,7 @@ def everyone(facts: NodeFacts) -> Floats:
 class Nearest(NamedTuple):
     """Links from each node of a type to the k that are most like it, weighted by their scores."""
 
-    measure: "PathMeasure"
+    measure: Measure
     node_type: str
     k: int
 
@@ -150,7 +150,7 @@ def _plan(measure: PathMeasure, view: GraphView) -> _Plan:
         returns = return_counts(half, legs[len(legs) // 2].scale(view)) / 2
     legs = shortened(legs)
     for nearest in filter(None, (leg.nearest for leg in legs)):
-        view.remember(nearest.step, partial(_nearest_links, view, nearest))
+        view.remember(nearest.step, partial(nearest_links, view, nearest))
     used = [leg.links for leg in legs]
     steps = {step for links in used for step in links.steps} - {*schema.steps}
     products = {step: view.matrix(LinkSet((step,))) for step in steps}
@@ -165,7 +165,7 @@ def _product(view: GraphView, left: PathLeg, right: PathLeg) -> Adjacency:
     return Adjacency(rows.indptr, rows.dst, rows.score)
 
 
-def _nearest_links(view: GraphView, nearest: Nearest) -> Adjacency:
+def nearest_links(view: GraphView, nearest: Nearest) -> Adjacency:
     alike, counts = view.comparing(nearest.node_type), np.zeros(view.size, np.int64)
     scorer, sources = nearest.measure.scorer(alike), view.nodes.of_type(nearest.node_type)
     most = int(scorer.top_sizes(sources, nearest.k).sum())

@@ -23,12 +23,12 @@ from lp_spark.model.classifier.calibration import Calibration
 from lp_spark.model.classifier.checksums import checksum, checksum_before_format_3
 from lp_spark.model.classifier.reading import read_pipeline
 from lp_spark.model.classifier.trees import Node, saved_nodes
-from lp_spark.model.features.plan import FeaturePlan, WalkBudget
+from lp_spark.model.features.plan import FeaturePlan, Similar, WalkBudget
 from lp_spark.model.features.routes import predicted_hop
 from lp_spark.model.learned import Learned, ValidationResults
 from lp_spark.model.settings import CLASSIFIERS, MLlibClassifier, ModelSettings
 
-FORMAT = 3
+FORMAT = 4
 """Raise it whenever a feature's meaning changes, and keep reading the older ones."""
 
 _DESCRIPTION, _PIPELINE = "model.json", "pipeline"
@@ -111,6 +111,8 @@ def _write(learned: Learned, folder: FolderOutput, name: str) -> dict[str, Any]:
         "relations": [asdict(relation) for relation in learned.relations.values()],
         "meta_paths": ["/".join(route) for route in learned.plan.meta_paths],
         "walk_budget": learned.plan.budget._asdict(),
+        "similar": [each._asdict() for each in learned.plan.similar],
+        "rank": learned.plan.rank,
         "features": learned.feature_names,
         "calibration": learned.predictor.calibration._asdict(),
         "findings": asdict(learned.validation),
@@ -152,6 +154,8 @@ def _read(content: dict[str, Any], plan: FeaturePlan, root: str, name: str) -> L
             plan,
             meta_paths=tuple(tuple(path.split("/")) for path in content["meta_paths"]),
             budget=WalkBudget(**content.get("walk_budget", _BUDGET_BEFORE_FORMAT_3)),
+            similar=tuple(Similar(**each) for each in content.get("similar", ())),
+            rank=content.get("rank", 0),
             companions={predicted_hop(each.target): each for each in companions},
         ),
         feature_names=tuple(content["features"]),

@@ -9,6 +9,7 @@ from typing import Any
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.jobs.routes import fits_whole
 from lp_spark.engine.progress import showing_progress
+from lp_spark.engine.run_log import note
 from lp_spark.engine.sharded.route import HasRoute, Route
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.errors import InputError
@@ -50,7 +51,8 @@ class Supervised(ModelSettings, HasRoute):
         return self.requested().obstacle or restating_remedy(schema)
 
     def steps_per_source(self, schema: Schema) -> float:
-        return Routes(schema, self.requested()).work + self.candidates * STEPS_PER_CANDIDATE
+        plan = self.requested().for_items(schema.target)
+        return Routes(schema, plan).work + self.candidates * STEPS_PER_CANDIDATE
 
     def route(self, job: Stages) -> tuple[Any, Route]:
         return self.prepare(job.engine).route(job)
@@ -120,7 +122,8 @@ class Model(Supervised):
         super().check(schema, statistics)
 
     def prepare(self, engine: Engine) -> "Model":
-        names = checked_columns(engine, self.learned.plan, fits_whole(engine, [self]))
+        names, _, notes = checked_columns(engine, self.learned.plan, fits_whole(engine, [self]))
+        note(*notes)
         trained_on = {
             name for name in self.learned.feature_names if name.startswith(("node(", "pair("))
         }

@@ -17,7 +17,11 @@ from lp_spark.model.classifier import Predictor, Sample, fit_classifier
 from lp_spark.model.classifier.checksums import checksum
 from lp_spark.model.discovery import useful_paths
 from lp_spark.model.examples import SOURCES
-from lp_spark.model.features.plan import SMALL_GRAPH, THOROUGH, FeaturePlan
+from lp_spark.model.features.plan import (
+    SMALL_GRAPH,
+    THOROUGH,
+    FeaturePlan,
+)
 from lp_spark.model.features.routes import Route, relation_of, relations_in, spell_routes
 from lp_spark.model.folds import ONE_WAY
 from lp_spark.model.learned import Learned
@@ -37,7 +41,8 @@ def train_alone(engine: Engine, settings: ModelSettings) -> Learned:
 
 def chosen_plan(engine: Engine, settings: ModelSettings) -> tuple[FeaturePlan, list[str]]:
     """With the meta paths that help, and what the summary says of them."""
-    plan, schema = settings.requested(), engine.schema
+    schema = engine.schema
+    plan = settings.planned(schema, engine.statistics)
     if engine.statistics.link_count <= SMALL_GRAPH:
         plan = replace(plan, budget=THOROUGH)
     checked_columns(engine, plan, fits_whole(engine, [settings]), _split(engine, settings))

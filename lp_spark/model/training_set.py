@@ -27,6 +27,7 @@ from lp_spark.model.examples import SOURCES, Labels, Sampler, sampler_of
 from lp_spark.model.features.pairs import PairFeatures
 from lp_spark.model.features.plan import CANDIDATES, FeaturePlan, as_matrix
 from lp_spark.model.features.routes import relations_in
+from lp_spark.model.features.similar import with_similar
 from lp_spark.model.features.space import FeatureSpace
 from lp_spark.model.features.walker import in_walks
 from lp_spark.model.folds import planned_folds
@@ -58,6 +59,7 @@ class Drawing:
         self, job: Job, notes: list[str], part: int = 0, parts: int = 1
     ) -> Iterator[tuple[Fold, Sampler]]:
         """What is sent for one fold is freed when the next is asked for."""
+        job = with_similar(job, self.plan.by_vectors)
         splitter = Splitter(job)
         if self.split is None:
             folds, found = labelled_folds(job)
@@ -68,7 +70,9 @@ class Drawing:
             return
         # A sign comes without sampled negatives, so more sources are affordable.
         sources = self.sources * (3 if job.schema.target.signed else 1)
-        planned = planned_folds(job, self.split, sources, relations_in(*self.plan.meta_paths))
+        followed = relations_in(*self.plan.meta_paths)
+        followed |= {each.relation.name for each in self.plan.by_vectors}
+        planned = planned_folds(job, self.split, sources, followed)
         for number in range(part, len(planned), parts):
             rule, share = planned[number]
             with step(f"fold {number + 1} of {len(planned)}"), splitter.for_one_fold(rule) as fold:

@@ -1,11 +1,14 @@
 """The model on shards, against a task that holds the whole graph. No JVM is needed."""
 
+import re
 from dataclasses import astuple, replace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from lp_spark import Supervised
+from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.engine.sharded.scope import every_node
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import arrays_to_driver
@@ -13,6 +16,7 @@ from lp_spark.errors import InputError
 from lp_spark.model import folds
 from lp_spark.model.checks import checked_columns
 from lp_spark.model.classifier import Sample
+from lp_spark.model.features import factors, similar
 from lp_spark.model.features.plan import PAIR_TABLE, FeaturePlan, WalkBudget, as_matrix
 from lp_spark.model.features.space import FeatureSpace
 from lp_spark.model.sharded.rows import walk
@@ -35,6 +39,7 @@ GRAPHS = {
     "weighted, directed": {"link": {"edges": EDGES, "weight": 1.0 + TIMES, "directed": True}},
     "signed": {"link": {"edges": EDGES, "sign": SIGNS, "directed": True}},
     "two types": {"link": PLACES},
+    "timed items": {"link": {**PLACES, "time": RANDOM.permutation(len(PLACES["edges"]))}},
     "typed": {
         "link": {"edges": EDGES, **USERS},
         "visit": {**PLACES, "restates": False},
@@ -44,8 +49,8 @@ GRAPHS = {
 TYPED = FeaturePlan(meta_paths=(("visit", "^visit"), ("same", "^visit", "link")))
 
 
-def plan_for(name):
-    return TYPED if name == "typed" else FeaturePlan()
+def plan_for(name, engine):
+    return TYPED if name == "typed" else FeaturePlan().for_graph(engine.schema.target)
 
 
 def candidates_on_shards(engine, plan, count=300):
@@ -77,10 +82,16 @@ def in_order(src, dst, features):
 
 @pytest.mark.parametrize(
     ("name", "shards", "budget"),
-    [("plain", 1, 1 << 30), ("timed", 4, 1 << 20), *((name, 3, 1 << 30) for name in GRAPHS)],
+    [
+        ("plain", 1, 1 << 30),
+        ("timed", 4, 1 << 20),
+        ("two types", 4, 1 << 18),
+        *((name, 3, 1 << 30) for name in GRAPHS),
+    ],
 )
 def test_where_no_budget_binds_the_features_are_those_of_one_task(name, shards, budget):
-    engine, plan = engine_of(GRAPHS[name], shards=shards, budget=budget), plan_for(name)
+    engine = engine_of(GRAPHS[name], shards=shards, budget=budget)
+    plan = plan_for(name, engine)
 
     pairs, features = candidates_on_shards(engine, plan)
     expected_pairs, expected = candidates_in_a_task(engine, plan)
@@ -111,12 +122,14 @@ def test_where_budgets_bind_nearly_all_the_candidates_and_features_agree():
         ("timed", "time"),
         ("weighted, directed", "one-way"),
         ("signed", "random"),
+        ("two types", "random"),
         ("typed", "new-users"),
     ],
 )
 def test_the_training_set_is_that_of_one_task(name, split, monkeypatch):
     monkeypatch.setattr(folds, "_MOST_FOLD_ENTRIES", 1)
-    engine, plan = engine_of(GRAPHS[name], shards=3), plan_for(name)
+    engine = engine_of(GRAPHS[name], shards=3)
+    plan = plan_for(name, engine)
 
     found, _ = Drawing(plan, split, 60).on_shards(Stages(engine), [])
     batches = [b for each in found for b in engine.router.table(each, None).to_batches()]
@@ -166,8 +179,46 @@ def test_the_users_columns_give_the_features_that_they_do_in_one_task(standard):
     np.testing.assert_allclose(features, candidates_in_a_task(engine, plan)[1], atol=2e-4)
 
 
+@pytest.mark.parametrize("nodes_per_cell", [20, 1000])
+@pytest.mark.parametrize("name", ["plain", "two types"])
+def test_vectors_give_the_candidates_that_they_do_in_one_task(name, nodes_per_cell, monkeypatch):
+    monkeypatch.setattr(similar, "NODES_PER_CELL", nodes_per_cell)
+    vectors = np.random.default_rng(2).normal(size=(130, 4)).tolist()
+    nodes = {"id": np.arange(130), "taste": [None, [np.nan] * 4, *vectors[2:]]}
+    types = ["node"] if name == "plain" else ["user", "place"]
+    engine = engine_of(GRAPHS[name], shards=3, nodes=dict.fromkeys(types, nodes))
+    plan = Supervised(features=["default", "node(taste)"]).planned(engine.schema, engine.statistics)
+
+    pairs, features = candidates_on_shards(engine, plan)
+    expected_pairs, expected = candidates_in_a_task(engine, plan)
+
+    assert len(plan.by_vectors) == len(types)
+    np.testing.assert_array_equal(pairs, expected_pairs)
+    np.testing.assert_allclose(features, expected, atol=2e-4)
+    assert Drawing(plan, "random", 20).on_shards(Stages(engine), [])[0]
+
+
+def test_a_sample_gives_the_factors_that_it_does_in_one_task(monkeypatch):
+    monkeypatch.setattr(factors, "MOST_ITEMS", 40)
+    monkeypatch.setattr(factors, "MOST_LINKS", 200)
+    engine = engine_of(GRAPHS["two types"], shards=3)
+
+    ours, expected = (
+        factors.Factors.of(job, 8) for job in (Stages(engine), InTask(whole_view(engine)))
+    )
+
+    assert ours.vectors.shape == (40, 8) and ours.vectors.any()
+    np.testing.assert_array_equal(ours.vectors, expected.vectors)
+
+
+def test_a_missing_vector_is_named_on_shards(caplog):
+    with caplog.at_level("INFO", "lp_spark"):
+        checked_columns(with_columns(), FeaturePlan(node_columns=("taste",)), False)
+    assert int(re.search(r"of node (\d+) is null.* 18 in all", caplog.text)[1]) % 7 == 0
+
+
 def test_vectors_of_two_lengths_are_refused_on_shards():
-    with pytest.raises(InputError, match="differ in length"):
+    with pytest.raises(InputError, match="'taste' of node 5 has 3 numbers"):
         checked_columns(with_columns(ragged=True), FeaturePlan(node_columns=("taste",)), False)
 
 

@@ -11,6 +11,7 @@ from lp_spark.engine.transport.router import Reader
 from lp_spark.errors import InputError
 from lp_spark.graph.chunks import coded, lowest_keys
 from lp_spark.graph.coding import TEXT
+from lp_spark.graph.node_vectors import holds_vectors
 from lp_spark.graph.reading import Reading
 from lp_spark.io import CHANGED, changed_file
 from lp_spark.kernels.hashing import id_keys
@@ -35,6 +36,8 @@ def chunk_reader(reading: Reading, chunk_bytes: int) -> Reader:
         if listed_type:
             block = Block.of_table(f"listed:{listed_type}", table, number)
             yield block.with_columns(chunk=np.array([number]))
+            for column in (each.name for each in table.schema if holds_vectors(each.type)):
+                yield to_driver(vectors=(listed_type, column))
         else:
             values = {n: table[n].to_numpy() for n in table.column_names if n not in ends}
             yield Block(f"ids:{name}", {end: ends[end][0] for end in ENDS}, number)

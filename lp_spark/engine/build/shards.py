@@ -59,6 +59,7 @@ def build_shards(router: Router, schema: Schema, chunks: Messages, at_least: int
     ids = chunks.values("ids")
     id_bytes = sum(each[3] for each in ids) / max(sum(each[2] for each in ids), 1)
     extent = planner.Extent(schema, rows, _node_counts(ids), id_bytes, table_bytes)
+    vectors = frozenset(map(tuple, chunks.values("vectors")))
     shards = max(planner.shards_for(extent, router.budget), at_least)
     textual = frozenset(node_type for node_type, is_text, *_ in ids if is_text)
     builder = Builder(schema, router.budget, shards, listed, textual)
@@ -73,7 +74,7 @@ def build_shards(router: Router, schema: Schema, chunks: Messages, at_least: int
         notes = blocks
     else:
         blocks, notes = _build_in_steps(router, builder, chunks)
-    statistics = _statistics(schema, rows, notes, shards, table_bytes)
+    statistics = replace(_statistics(schema, rows, notes, shards, table_bytes), vectors=vectors)
     return Shards(blocks, _partition(builder, notes), statistics, textual)
 
 

@@ -1,9 +1,9 @@
 """Neighbour measures and meta paths: expand along all legs but the last, and finish with that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,7 +105,8 @@ class ShardedChain(NamedTuple):
             returns = _returns(job, half, legs[len(legs) // 2], growth[len(legs) // 2 - 1])
         legs = _shortened(job, measure, legs)
         for nearest in filter(None, (leg.nearest for leg in legs)):
-            _link_nearest(job, nearest)
+            if nearest.step.relation not in job.products:
+                job.products[nearest.step.relation] = [nearest_links(job, nearest, nearest.step)]
         return ShardedChain(legs, ChainScoring(measure, legs[-1].links, divide), growth, returns)
 
     @property
@@ -241,33 +242,38 @@ def _multiply(job: Stages, left: PathLeg, right: PathLeg, step: Step) -> None:
     job.products[step.relation] = results
 
 
-def _link_nearest(job: Stages, nearest: Nearest) -> None:
-    if nearest.step.relation in job.products:
-        return
-    ahead, back = nearest.step, nearest.step._replace(reverse=True)
+def nearest_links(
+    job: Stages,
+    nearest: Nearest,
+    ahead: Step,
+    column: str = "weights",
+    rank: Callable[[Stages, Any, Scope, Wanted], list[Messages]] = best,
+) -> Messages:
+    """As a shard stores a relation, in both directions, with the scores in `column`."""
+    back = ahead._replace(reverse=True)
 
     def send(shard: Shard) -> Iterator[Block]:
         sources, partition = shard.own(nearest.node_type), shard.partition
         for run in runs(shard.stored(BEST).counts(sources), shard.layout.entries // 2):
             lists = lists_at(shard, BEST, sources[run], nearest.k)
             even_each(lists.indptr, lists.weights)
-            src, dst, weights = lists.entry_rows, lists.indices, {"weights": lists.weights}
+            src, dst, weights = lists.entry_rows, lists.indices, {column: lists.weights}
             turned = Unsorted(back, dst, shard.local(src), False, weights)
             yield from [sorting.to_sort(turned, shard.number)] * bool(lists.size)
             for owner, own in enumerate(places_of(partition.owners(dst), partition.shards)):
                 ends = src[own], partition.local(owner, dst[own])
-                piece = Unsorted(ahead, *ends, False, {"weights": lists.weights[own]})
+                piece = Unsorted(ahead, *ends, False, {column: lists.weights[own]})
                 yield from [sorting.to_sort(piece, owner)] * bool(len(own))
 
     with job.freeing() as results:
         alike = job.on(job.engine.comparing(nearest.node_type))
         scope = every_node(alike, nearest.node_type)
         sent = job.at_shards(
-            _NEAREST, send, *best(alike, nearest.measure, scope, Wanted(nearest.k))
+            _NEAREST, send, *rank(alike, nearest.measure, scope, Wanted(nearest.k))
         )
         sort = partial(_sort, [ahead, back])
         results.append(job.run(_NEAREST, sort, job.in_place(), sent, links=False))
-    job.products[ahead.relation] = results
+    return results[0]
 
 
 def _sort(steps: Sequence[Step], tile: Tile) -> Iterator[Block]:

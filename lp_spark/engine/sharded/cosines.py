@@ -23,7 +23,7 @@ from lp_spark.kernels.score_rows import ScoreRows
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.kernels.top_k import ALL
 from lp_spark.kernels.vector_products import STEPS_PER_PRODUCT, Queries
-from lp_spark.measures.cosine import Cosine, as_targets
+from lp_spark.measures.cosine import Cosine
 from lp_spark.measures.scorers.vectors import NOISE
 
 _VECTORS, _STAGE = "vectors", "send vectors"
@@ -71,13 +71,13 @@ class _Scoring:
         self, shard: Shard, masks: Masks, step: Operands, mask: Mask, sizes: Floats, k: int
     ) -> Fill:
         of_dst = self.ends(shard)[1]
-        targets = shard.remember(_VECTORS, partial(as_targets, of_dst, shard))
+        targets = shard.remember(_VECTORS, partial(self.measure.targets, of_dst, shard))
 
         def fill(floors: Floats, out: ScoreRows) -> int:
             room = len(out.dst) // min(k or shard.size, shard.size)
             sources = out.sources[:room][next(self.parts(shard, room))]
             vectors = self.received(shard, _VECTORS, step.sources[sources - shard.size])
-            queries = Queries(sources, vectors, np.zeros_like(sources))
+            queries = Queries(sources, vectors, self.measure.cells(vectors, len(sources)))
             if k == ALL:
                 found = targets.rows(queries, of_dst.span)
             else:

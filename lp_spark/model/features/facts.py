@@ -74,6 +74,7 @@ def find_facts(job: Job, routes: Routes) -> tuple[Totals, Messages]:
     schema = job.schema
     relations = {relation_of(hop) for hop in routes.hops}
     ends = [hop for route in routes.wide for hop in (route[0], reversed_hop(route[-1]))]
+    ends = [hop for hop in ends if not schema.relation(relation_of(hop)).derived]
     counted = sorted({schema.undirected(), *(links_of(schema, hop) for hop in ends)})
     first_or_last = {relation_of(route[at]) for route in routes.plan.meta_paths for at in (0, -1)}
     others = sorted(first_or_last - {schema.target.name})

@@ -77,7 +77,8 @@ def hop_matrices(view: GraphView, hop: str, clocks: Clocks) -> tuple[Adjacency, 
         ahead, back = (hop_matrices(view, each, clocks) for each in (relation, f"^{relation}"))
         return ahead[0].union(back[0]), ahead[1].union(back[1])
     links = view.adjacency(relation, "^" in marks)
-    strong, fresh = links, links.unweighted()
+    # Likeness takes the place of freshness, so that a channel adds it up.
+    strong, fresh = links, links if view.schema.relation(relation).derived else links.unweighted()
     if view.schema.relation(relation).timed:
         entries = view.entries(relation, "^" in marks)
         age = ages(clocks[relation], entries.last)

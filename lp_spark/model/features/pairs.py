@@ -6,6 +6,7 @@ import numpy as np
 
 from lp_spark.kernels.compiled import Flags, Indices
 from lp_spark.model.features import stepping, tree
+from lp_spark.model.features.factors import factor_features
 from lp_spark.model.features.facts import Totals
 from lp_spark.model.features.hops import links_of
 from lp_spark.model.features.plan import Named
@@ -83,6 +84,8 @@ class PairFeatures(NamedTuple):
         for route in self.routes.wide:
             for detail, values in self._along(route, pairs):
                 yield f"{'/'.join(route)}: {detail}", values
+        if rank := self.routes.plan.rank:
+            yield from factor_features(raw[:, self.routes.factors], rank)
         for at, name in enumerate(totals.features):
             yield f"source: {name}", totals.feature(pairs.of_src, at)
             yield f"target: {name}", totals.feature(pairs.of_dst, at)
@@ -116,6 +119,11 @@ class PairFeatures(NamedTuple):
             yield "damped paths", _log(channels[stepping.ROOT_DAMPED])
             return
         yield "paths", _log1p(channels[stepping.COUNT])
+        if any(each.derived for each in described):
+            yield "likeness", _log(100 * channels[stepping.FRESH])
+            yield "weighted walk", _log(channels[stepping.STRONG] * self._targets)
+            yield "walk, relative", _log(100 * channels[tree.RELATIVE])
+            return
         yield "walk", _log(channels[stepping.WALK] * self._targets)
         if len(route) > 1:
             yield "damped paths", _log(channels[stepping.ROOT_DAMPED])

@@ -1,17 +1,22 @@
 """Which features a model reads. The same plan serves training and every later graph."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lp_spark.graph.schema import RelationSchema, Schema
 from lp_spark.measures.base import Measure
 from lp_spark.model.features.routes import Route
 
 CANDIDATES = 300
 STEPS_PER_CANDIDATE = 300  # its features and trees, in the time of a step along a link
 PAIR_TABLE = "pair_features"
+# On links held out of three catalogues' training sets, twice the items found no more, and half
+# the rank found fewer on one.
+_SIMILAR_ITEMS, _RANK = 50, 64
+_SIMILAR_VECTORS = 30
 
 Named = Iterator[tuple[str, np.ndarray]]
 """Features, each with one value per pair."""
@@ -41,6 +46,33 @@ class WalkBudget(NamedTuple):
 THOROUGH, SMALL_GRAPH = WalkBudget(wide=30_000, narrow=10_000, search=20_000), 300_000
 
 
+class Similar(NamedTuple):
+    """A relation that the model adds: from each node of a type to the k that are most like it."""
+
+    node_type: str
+    k: int
+    column: str | None = None
+    """Of their vectors. Without one, items are alike by the users that they share."""
+
+    @property
+    def relation(self) -> RelationSchema:
+        name, kind = f"similar:{self.node_type}", self.node_type
+        name += f":{self.column}" if self.column else ""
+        return RelationSchema(name, kind, kind, True, True, restates=False, derived=True)
+
+    def routes(self, target: RelationSchema) -> list[Route]:
+        own, name = target.name, self.relation.name
+        if not self.column:
+            return [(own, name)]
+        alike = f"~{name}"
+        if target.bipartite:
+            return [(alike, own) if self.node_type == target.src_type else (own, alike)]
+        return [(alike,), (alike, own), (own, alike), (alike, alike)]
+
+    def added_to(self, schema: Schema) -> Schema:
+        return replace(schema, relations={**schema.relations, self.relation.name: self.relation})
+
+
 @dataclass(frozen=True)
 class FeaturePlan:
     standard: bool = True
@@ -52,6 +84,29 @@ class FeaturePlan:
     companions: Mapping[str, Any] = field(default_factory=dict)
     """What was `Learned` for other targets, by the hop that follows their predictions."""
     budget: WalkBudget = field(default_factory=WalkBudget)
+    similar: tuple[Similar, ...] = ()
+    rank: int = 0
+    """Of the factors of a target between two types, or 0 for none."""
+
+    @property
+    def by_vectors(self) -> list[Similar]:
+        """No fold changes these."""
+        return [each for each in self.similar if each.column]
+
+    def for_graph(
+        self, target: RelationSchema, vectors: Collection[tuple[str, str]] = ()
+    ) -> "FeaturePlan":
+        """With what items, and the `vectors` among its node columns, add to a new model."""
+        similar = [
+            Similar(node_type, _SIMILAR_VECTORS, column)
+            for node_type, column in sorted(vectors)
+            if column in self.node_columns and node_type in (target.src_type, target.dst_type)
+        ]
+        if self.standard and target.bipartite:
+            return replace(
+                self, similar=(*similar, Similar(target.dst_type, _SIMILAR_ITEMS)), rank=_RANK
+            )
+        return replace(self, similar=tuple(similar))
 
     @property
     def obstacle(self) -> str | None:

@@ -10,10 +10,12 @@ from lp_spark.graph.view import GraphView
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.masks import Mask
 from lp_spark.model.features.candidates import Listed, Pool, Rows, relate
+from lp_spark.model.features.factors import Factors
 from lp_spark.model.features.facts import NodeRows, Totals, find_facts
 from lp_spark.model.features.hops import Hops, hop_matrices, stack_hops
 from lp_spark.model.features.pairs import Reached
 from lp_spark.model.features.plan import FeaturePlan
+from lp_spark.model.features.similar import SimilarLinks, extended, links_in_task
 from lp_spark.model.features.stepping import StepScratch
 from lp_spark.model.features.tree import RATING_BACK, Routes
 from lp_spark.model.features.walking import empty_trail, search_hops, walk
@@ -26,17 +28,21 @@ class ViewFacts(NamedTuple):
 
     totals: Totals
     nodes: NodeRows
+    similar: SimilarLinks
+    factors: Factors
     companions: "list[ViewFacts]"
 
     @staticmethod
     def of(view: GraphView, plan: FeaturePlan) -> "ViewFacts":
-        job = InTask(view)
+        similar = links_in_task(view, plan.similar)
+        job = InTask(extended(view, similar))
         totals, found = find_facts(job, Routes(view.schema, plan))
         companions = [
             ViewFacts.of(view.targeting(each.target), each.plan)
             for each in plan.companions.values()
         ]
-        return ViewFacts(totals, NodeRows.at(job.shard(found)), companions)
+        nodes, factors = NodeRows.at(job.shard(found)), Factors.of(job, plan.rank)
+        return ViewFacts(totals, nodes, similar, factors, companions)
 
 
 def in_walks(sources: Indices, candidates: int) -> list[Indices]:
@@ -47,11 +53,12 @@ def in_walks(sources: Indices, candidates: int) -> list[Indices]:
 
 class Walker:
     def __init__(self, view: GraphView, routes: Routes, facts: ViewFacts) -> None:
-        self._view, self._routes, self._facts = view, routes, facts
+        self._view, self._routes, self._facts = extended(view, facts.similar), routes, facts
         self._pool = Pool(view.mask().known, facts.nodes.priors, facts.totals.popular)
         self._trail = empty_trail(routes.tree, view.size)
         self._scratch = StepScratch.allocate(view.size, int(routes.tree.budget.max()))
         self._listed = Listed.allocate(view.size, len(self._trail.nodes))
+        self._numbers = np.arange(view.size, dtype=np.int32)
         self._groups: Indices | None = None
         self._with_predicted: Hops | None = None
 
@@ -84,6 +91,9 @@ class Walker:
         src, dst, raw = np.repeat(sources, counts), rows.targets[:end], rows.raw[:end]
         if view.target.signed:
             raw[:, RATING_BACK] = self._ratings[view.adjacency().positions(dst, src)]
+        factors = self._facts.factors
+        tastes = factors.tastes(self._pool.known, sources, self._numbers)
+        factors.fill(tastes, rows.bounds, dst, raw[:, routes.factors])
         candidate = np.arange(end) < np.repeat(rows.bounds[:-1] + rows.offered, counts)
         facts = self._facts.nodes.rows
         return Reached(src, dst, candidate, raw, facts.take(src, axis=0), facts.take(dst, axis=0))

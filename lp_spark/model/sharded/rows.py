@@ -24,6 +24,7 @@ from lp_spark.kernels.arrays import (
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.model.features.candidates import Listed, Pool, Rows, Trail, add_rows_of_trails, relate
+from lp_spark.model.features.factors import Factors
 from lp_spark.model.features.facts import FACTS, NodeRows
 from lp_spark.model.features.pairs import PairFeatures, Reached
 from lp_spark.model.features.tree import BLEND, RATING_BACK
@@ -32,6 +33,7 @@ from lp_spark.model.sharded.columns import Columns
 from lp_spark.model.sharded.view import RATINGS, ShardedView
 
 _GIVEN, _ROWS, _BEST, _STAGE = "given pairs", "walked pairs", "best of walks", "find features"
+_TASTES = "tastes"
 _CANDIDATE = -1
 _BYTES_PER_STEP = 4  # of frontiers, for each link that a walk may follow
 
@@ -79,14 +81,15 @@ def walk(
 
     def in_wave(wave: Scope) -> list[Messages]:
         fronts, tiling = steps.walk_fronts(job, view, wave), job.in_place(wave.span)
-        read = partial(_read, features, view.columns, offered, wave.within)
+        read = partial(_read, features, view.columns, view.factors, offered, wave.within)
         inputs = wave.sources, *wave.masks, *fronts, *(each.only(_GIVEN) for each in given)
         if view.columns.of_nodes:
             inputs += (
                 job.at_shards(_STAGE, partial(view.columns.of_sources, wave.span), wave.sources),
             )
         rows = job.run(_STAGE, read, tiling, *inputs, resident=view.blocks)
-        merge, facts = partial(_merge, features, candidates, use), view.blocks.only(FACTS).moved()
+        merge = partial(_merge, features, view.factors, candidates, use)
+        facts = view.blocks.only(FACTS).moved()
         return [job.run(_STAGE, merge, tiling, wave.sources, rows, facts, links=False)]
 
     row_bytes = 4 * features.width * offered * shards
@@ -94,7 +97,12 @@ def walk(
 
 
 def _read(
-    features: PairFeatures, columns: Columns, candidates: int, within: str | None, tile: Tile
+    features: PairFeatures,
+    columns: Columns,
+    factors: Factors,
+    candidates: int,
+    within: str | None,
+    tile: Tile,
 ) -> Iterator[Block]:
     (shard,), routes = tile.shards(), features.routes
     tree, masks, facts = routes.tree, Masks(shard, within), NodeRows.at(shard)
@@ -106,6 +114,9 @@ def _read(
         for sources in (batch[run] for run in runs(sizes, shard.layout.entries)):
             mask, trails = masks.of(sources), _trails(shard, features, taken, sources)
             pool = Pool(mask.known, facts.priors, popular[popular >= 0])
+            rows_of_known = np.arange(shard.size, shard.size + len(sources), dtype=np.int32)
+            tastes = factors.tastes(mask.known, rows_of_known, shard.numbers)
+            yield from _tastes_to_sources(shard, sources, tastes)
             listed = Listed.allocate(shard.size, len(trails.nodes))
             given, linked = (
                 shard.stored(_GIVEN).take(sources),
@@ -136,6 +147,21 @@ def _trails(shard: Shard, features: PairFeatures, taken: list[int], sources: Ind
     return Trail(nodes, values, starts, ends)
 
 
+def _tastes_to_sources(shard: Shard, sources: Indices, tastes: np.ndarray) -> Iterator[Block]:
+    """The parts that come from this shard's items."""
+    if len(own := np.flatnonzero(tastes.any(axis=1))):
+        counts = np.full(len(own), tastes.shape[1])
+        rows = SparseRows.of_counts(sources[own], counts, weights=tastes[own].ravel())
+        yield from shard.to_owners(_TASTES, rows)
+
+
+def _tastes(shard: Shard, sources: Indices, rank: int) -> np.ndarray:
+    tastes = np.zeros((len(sources), rank), np.float32)
+    for part in shard.stored(_TASTES).within(span_of(sources)):
+        tastes[np.searchsorted(sources, part.rows)] += part.weights.reshape(-1, rank)
+    return tastes
+
+
 def _to_sources(
     shard: Shard, facts: NodeRows, users: Columns, sources: Indices, rows: Rows, given: Indices
 ) -> Iterator[Block]:
@@ -159,7 +185,9 @@ def _to_sources(
         yield Block(_ROWS, columns, owner, listed)
 
 
-def _merge(features: PairFeatures, candidates: int, use: Use, tile: Tile) -> Iterator[Block]:
+def _merge(
+    features: PairFeatures, factors: Factors, candidates: int, use: Use, tile: Tile
+) -> Iterator[Block]:
     (shard,), tree = tile.shards(), features.routes.tree
     sources, blocks = own_sources(shard), shard.blocks(_ROWS)
     sources = sources[(sources >= tile.span.start) & (sources < tile.span.stop)]
@@ -181,11 +209,14 @@ def _merge(features: PairFeatures, candidates: int, use: Use, tile: Tile) -> Ite
             if each.sources.start < span.stop and span.start < each.sources.stop
         ]
         is_crowded = not candidates and run.stop - run.start == 1
+        tastes = _tastes(shard, sources[run], factors.rank)
         for group in [[each] for each in near] if is_crowded else [near]:
             if found := _gathered(group, span, width):
-                yield from use(
-                    shard, _walked(shard, features, candidates, sources[run], best[run], *found)
-                )
+                walked = _walked(shard, features, candidates, sources[run], best[run], *found)
+                src, dst, _, raw, *_ = walked.pairs
+                bounds = np.append(np.searchsorted(src, sources[run]), len(src))
+                factors.fill(tastes, bounds, dst, raw[:, features.routes.factors])
+                yield from use(shard, walked)
 
 
 def _gathered(

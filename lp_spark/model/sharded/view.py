@@ -18,11 +18,13 @@ from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Indices
 from lp_spark.kernels.row_products import add_in_order
 from lp_spark.kernels.sparse_rows import SparseRows
+from lp_spark.model.features.factors import Factors
 from lp_spark.model.features.facts import FACTS, Totals, find_facts
 from lp_spark.model.features.hops import Clocks, hop_matrices, packed_weights
 from lp_spark.model.features.pairs import PairFeatures
 from lp_spark.model.features.plan import FeaturePlan
 from lp_spark.model.features.routes import relation_of, reversed_hop
+from lp_spark.model.features.similar import on_shards
 from lp_spark.model.features.tree import Routes
 from lp_spark.model.sharded.columns import Columns
 
@@ -35,19 +37,22 @@ class ShardedView(NamedTuple):
     blocks: Messages
     """They stay at their shards."""
     columns: Columns
+    factors: Factors
 
     @staticmethod
     def of(job: Stages, plan: FeaturePlan) -> "ShardedView":
         routes = Routes(job.schema, plan)
         with job.freeing() as results:
             columns, pairs = Columns.of(job, plan)
+            factors, job = Factors.of(job, plan.rank), on_shards(job, plan.similar)
             totals, facts = find_facts(job, routes)
             counted = job.at_shards(_STAGE, partial(_count, routes, totals.clocks), links=True)
             written = job.at_shards(
                 _STAGE, partial(_write, routes, totals), counted, facts, *pairs, links=True
             )
             results.append(job.placed(_STAGE, written))
-        return ShardedView(PairFeatures(routes, totals, tuple(columns.names)), results[0], columns)
+        features = PairFeatures(routes, totals, tuple(columns.names))
+        return ShardedView(features, results[0], columns, factors)
 
 
 def hop_links(routes: Routes, hop: int) -> LinkSet:
