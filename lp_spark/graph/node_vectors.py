@@ -1,5 +1,6 @@
 """A column of vectors in a node table, checked, and scaled to length 1."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +34,8 @@ class UnitVectors:
     @staticmethod
     def of(facts: NodeFacts, node_type: str, column: str, width: int = 0) -> "UnitVectors":
         """`width` serves where these nodes have no vector to take it from."""
-        span = facts.nodes.spans[node_type]
+        if not (span := facts.nodes.spans[node_type]):
+            return UnitVectors(span, np.empty((0, width)), np.empty(0, np.int32), np.empty(0))
         lists = facts.attribute(node_type, column)[span.start : span.stop]
         if not holds_vectors(lists.type):
             raise InputError(
@@ -52,7 +54,7 @@ class UnitVectors:
             width = int(np.bincount(widths[given]).argmax())
             example = row((widths == width).argmax())
             for odd in given[widths[given] != width][:1]:
-                raise unlike_widths((row(odd), widths[odd]), (example, width))
+                raise _unlike_widths((row(odd), widths[odd]), (example, width))
         entries = lists.flatten()
         entries = entries if entries.type == pa.float32() else entries.cast(pa.float64(), False)
         values = entries.to_numpy(zero_copy_only=False).reshape(len(given), width)
@@ -93,7 +95,15 @@ class UnitVectors:
         return vectors
 
 
-def unlike_widths(*examples: tuple[str, int]) -> InputError:
+def common_width(examples: Iterable[tuple[str, int]]) -> int:
+    """Of several sets of vectors, each given by its `example` and its width. 0 if all are empty."""
+    rows = {width: row for row, width in examples if row}
+    if len(rows) > 1:
+        raise _unlike_widths(*((rows[width], width) for width in list(rows)[:2]))
+    return max(rows, default=0)
+
+
+def _unlike_widths(*examples: tuple[str, int]) -> InputError:
     return _fault(", but ".join(f"{row} has {width:,} numbers" for row, width in examples))
 
 

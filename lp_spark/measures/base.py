@@ -33,8 +33,6 @@ class Measure:
     """Whether it can also say how alike two nodes of one type are."""
     explains_itself: ClassVar[bool] = False
     """Its scorer writes `because`, and no reasons are sought."""
-    last_reason: ClassVar[str] = ""
-    """Why it suggests a pair that no short path joins."""
 
     name: str | None = field(default=None, kw_only=True)
     """Renames its column."""
@@ -101,6 +99,11 @@ class Measure:
     def meta_paths(self, schema: Schema) -> list[Path]:
         """Those that it follows beside the target's own links. They give reasons too."""
         return []
+
+    @property
+    def last_reason(self) -> str:
+        """Why it suggests a pair that no short path joins."""
+        return ""
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         """What the run summary should say of how it reads this graph."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from lp_spark.graph.facts import NodeFacts
-from lp_spark.graph.node_vectors import UnitVectors, unlike_widths
+from lp_spark.graph.node_vectors import UnitVectors, common_width
 from lp_spark.graph.schema import Schema
 from lp_spark.graph.statistics import GraphStatistics
 from lp_spark.graph.view import GraphView
@@ -23,8 +23,11 @@ class Cosine(Measure):
     """The cosine of the two nodes' vectors in a column of the node tables. It needs no link."""
 
     kind: ClassVar[str] = "cosine"
-    last_reason: ClassVar[str] = "similar"
     column: str
+
+    @property
+    def last_reason(self) -> str:
+        return "similar"
 
     def ends(self, facts: NodeFacts) -> tuple[UnitVectors, UnitVectors]:
         """The sources' vectors, and the targets'."""
@@ -47,8 +50,7 @@ class Cosine(Measure):
 
     def scorer(self, view: GraphView) -> VectorProduct:
         of_src, of_dst = self.ends(view)
-        if of_src.width != of_dst.width:
-            raise unlike_widths(*((each.example, each.width) for each in (of_src, of_dst)))
+        common_width((each.example, each.width) for each in (of_src, of_dst))
         scorer = VectorProduct(view, of_src.__getitem__, self.targets(of_dst, view), of_dst.width)
         scorer.keeps_to_components = False
         return scorer

@@ -22,7 +22,7 @@ LABELS = "labels"
 _COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
 
 _MLLIB = "pyspark.ml.classification"
-_BYTES_PER_LINK = 130  # while training
+_BYTES_PER_LINK, _BYTES_PER_SIMILAR_NODE = 130, 90  # while training
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,9 @@ class ModelSettings(Measure):
             pair_columns=tuple(name for table, name in columns if table == "pair"),
         )
 
+    def planned(self, schema: Schema, statistics: GraphStatistics) -> FeaturePlan:
+        return self.requested().for_graph(schema.target, statistics.vectors)
+
     def check(self, schema: Schema, statistics: GraphStatistics | None) -> None:
         target = schema.target
         if self.split == "time" and not target.timed:
@@ -94,9 +97,10 @@ class ModelSettings(Measure):
 
     def working_bytes(self, schema: Schema, statistics: GraphStatistics) -> float:
         own = super().working_bytes(schema, statistics) + _BYTES_PER_LINK * statistics.link_count
-        return own + sum(
-            each.working_bytes(schema, statistics) for each in self.requested().measures
-        )
+        plan = self.planned(schema, statistics)
+        similar = sum(statistics.nodes[each.node_type] * each.k for each in plan.similar)
+        own += _BYTES_PER_SIMILAR_NODE * similar
+        return own + sum(each.working_bytes(schema, statistics) for each in plan.measures)
 
     def notes(self, schema: Schema) -> tuple[str, ...]:
         return (f"{self.label} ranks at most {self.candidates:,} candidates for each source.",)

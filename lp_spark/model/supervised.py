@@ -9,7 +9,6 @@ from typing import Any
 from lp_spark.engine.engine import Engine
 from lp_spark.engine.jobs.routes import fits_whole
 from lp_spark.engine.progress import showing_progress
-from lp_spark.engine.run_log import note
 from lp_spark.engine.sharded.route import HasRoute, Route
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.errors import InputError
@@ -19,7 +18,7 @@ from lp_spark.graph.view import GraphView
 from lp_spark.holdout.suspects import restating_remedy
 from lp_spark.measures.base import Fitted
 from lp_spark.model.checks import checked_columns
-from lp_spark.model.features.plan import STEPS_PER_CANDIDATE
+from lp_spark.model.features.plan import STEPS_PER_CANDIDATE, FeaturePlan
 from lp_spark.model.features.tree import Routes
 from lp_spark.model.features.walker import ViewFacts
 from lp_spark.model.learned import Learned
@@ -33,7 +32,6 @@ class Supervised(ModelSettings, HasRoute):
 
     kind = KIND
     compares = False
-    last_reason = "popular"
 
     def prepare(self, engine: Engine) -> "Model":
         from lp_spark.model.collective import train_among_targets  # loads MLlib
@@ -51,7 +49,7 @@ class Supervised(ModelSettings, HasRoute):
         return self.requested().obstacle or restating_remedy(schema)
 
     def steps_per_source(self, schema: Schema) -> float:
-        plan = self.requested().for_items(schema.target)
+        plan = self.requested().for_graph(schema.target)
         return Routes(schema, plan).work + self.candidates * STEPS_PER_CANDIDATE
 
     def route(self, job: Stages) -> tuple[Any, Route]:
@@ -89,6 +87,13 @@ class Model(Supervised):
         """The meta paths that training chose, most useful first."""
         return ["/".join(route) for route in self.learned.plan.meta_paths]
 
+    @property
+    def last_reason(self) -> str:
+        return "similar" if self.learned.plan.by_vectors else "popular"
+
+    def planned(self, schema: Schema, statistics: GraphStatistics) -> FeaturePlan:
+        return self.learned.plan
+
     def meta_paths(self, schema: Schema) -> list[Path]:
         own = (route for route in self.learned.plan.meta_paths if "?" not in route[0])
         return [schema.parse("/".join(route)) for route in own]
@@ -122,8 +127,7 @@ class Model(Supervised):
         super().check(schema, statistics)
 
     def prepare(self, engine: Engine) -> "Model":
-        names, _, notes = checked_columns(engine, self.learned.plan, fits_whole(engine, [self]))
-        note(*notes)
+        names = checked_columns(engine, self.learned.plan, fits_whole(engine, [self]))
         trained_on = {
             name for name in self.learned.feature_names if name.startswith(("node(", "pair("))
         }

@@ -15,7 +15,7 @@ from tests.views import view_of
 
 RANDOM = np.random.default_rng(0)
 TYPES = {"src_type": "user", "dst_type": "item"}
-CATALOGUE = view_of(RANDOM.integers((60, 40), size=(500, 2)), **TYPES)
+CATALOGUE = view_of(RANDOM.integers((60, 40), size=(800, 2)), **TYPES)
 LINKS = CATALOGUE.adjacency().to_scipy().toarray()
 
 

@@ -15,7 +15,7 @@ from lp_spark.engine.sharded.shard import Shard
 from lp_spark.engine.sharded.stages import Stages
 from lp_spark.engine.transport.blocks import Block, to_driver
 from lp_spark.engine.transport.router import Messages
-from lp_spark.graph.node_vectors import UnitVectors, unlike_widths
+from lp_spark.graph.node_vectors import UnitVectors, common_width
 from lp_spark.graph.schema import LinkSet
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.masks import Mask
@@ -40,13 +40,9 @@ class _Scoring:
         """Each shard checks its own vectors, and the driver that all are of one width."""
 
         def check(shard: Shard) -> Iterator[Block]:
-            for each in measure.ends(shard):
-                yield from [to_driver(width=(each.example, each.width))] * bool(each.width)
+            return (to_driver(width=(each.example, each.width)) for each in measure.ends(shard))
 
-        found = {width: row for row, width in job.at_shards(_STAGE, check).values("width")}
-        if len(found) > 1:
-            raise unlike_widths(*((found[width], width) for width in sorted(found)[:2]))
-        return _Scoring(measure, *found)
+        return _Scoring(measure, common_width(job.at_shards(_STAGE, check).values("width")) or 1)
 
     def ends(self, shard: Shard) -> tuple[UnitVectors, UnitVectors]:
         return shard.remember(self, partial(self.measure.ends, shard))
