@@ -6,8 +6,12 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from pyspark.ml.recommendation import ALS
+from pyspark.sql import SparkSession
 from scipy import sparse
 from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import CORES
 
 Recommender = Callable[[sparse.csr_matrix, int], np.ndarray]
 """Gives each user's best k new items."""
@@ -28,6 +32,26 @@ def als(matrix: sparse.csr_matrix, k: int, **settings: float) -> np.ndarray:
         model = AlternatingLeastSquares(random_state=0, **settings)
         model.fit(matrix, show_progress=False)
         return model.recommend(np.arange(matrix.shape[0]), matrix, N=k)[0]
+
+
+def mllib_als(
+    matrix: sparse.csr_matrix, k: int, spark: SparkSession, **settings: float
+) -> np.ndarray:
+    """It ranks with numpy, since MLlib's own ranking cannot leave out known items."""
+    entries = matrix.tocoo()
+    ratings = pd.DataFrame({"user": entries.row, "item": entries.col, "rating": entries.data})
+    learner = ALS(implicitPrefs=True, checkpointInterval=5, seed=0, **settings)
+    model = learner.setNumBlocks(CORES).fit(spark.createDataFrame(ratings))
+    users, items = (
+        np.stack(each.toPandas().sort_values("id").features, dtype="f4")
+        for each in (model.userFactors, model.itemFactors)
+    )
+    best = []
+    for rows in np.array_split(np.arange(len(users)), len(users) // 500 + 1):
+        scores = users[rows] @ items.T
+        scores[matrix[rows].nonzero()] = -np.inf
+        best.append(np.argpartition(scores, -k)[:, -k:].copy())
+    return np.concatenate(best)
 
 
 def ease(matrix: sparse.csr_matrix, k: int, regularization: float) -> np.ndarray:
