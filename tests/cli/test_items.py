@@ -70,7 +70,8 @@ def test_als_and_the_users_own_table_are_judged_on_later_links(run, tmp_path, pl
     command = f"""predict {TYPES} --measure "table('@theirs.csv')" --overwrite --output"""
     assert run(f"{command} @theirs.csv")[0] == 2
     assert run(f"{command} @out.csv")[0] == 0
-    assert pd.read_csv(tmp_path / "out.csv").dst.tolist() == theirs.dst[:50].tolist()
+    known = theirs[:50][theirs.dst[:50].isin(plays.item.drop(later.index))]
+    assert pd.read_csv(tmp_path / "out.csv").dst.tolist() == known.dst.tolist()
 
 
 @pytest.mark.parametrize("shards", [1, 2])
