@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
+from sklearn.metrics.pairwise import cosine_similarity
 
 import lp_spark as lp
 from lp_spark.model.features import similar
 from lp_spark.model.features.plan import FeaturePlan, Similar
 from lp_spark.model.features.space import FeatureSpace
 from tests.model.networks import GROUP, communities, frame
-from tests.views import view_of
+from tests.views import numbers, view_of
 
 RANDOM = np.random.default_rng(0)
 TYPES = {"src_type": "user", "dst_type": "item"}
@@ -85,3 +86,26 @@ def test_a_node_with_a_vector_and_no_link_gets_a_list_and_is_suggested(spark, ca
     for rows in (of_cold, to_cold):
         assert (rows.src // GROUP == rows.dst // GROUP).mean() == pytest.approx(1, abs=0.1)
     assert "the 'vector' of node 1 is null" in caplog.text
+
+
+def test_smoothed_cosines_are_those_of_dense_products():
+    edges, vectors = communities(60, 150), RANDOM.normal(size=(60, 5))
+    view = replace(
+        view_of(edges),
+        tables={"nodes:node": pa.table({"id": np.arange(60), "x": vectors.tolist()})},
+    )
+    links, own = view.adjacency().to_scipy().toarray(), np.zeros((view.size, 5))
+    own[numbers(view, np.arange(60))] = vectors / np.linalg.norm(vectors, axis=1)[:, None]
+    step = np.eye(view.size) + links / np.maximum(links.sum(axis=1), 1)[:, None] ** 0.5
+
+    pairs, found = candidates(
+        view, FeaturePlan(node_columns=("x",), similar=(Similar("node", 3, "x"),))
+    )
+
+    for name, near, far in (
+        ("source and target's neighbours", own, links @ own),
+        ("smoothed cosine 1", step @ own, step @ own),
+        ("smoothed cosine 2", step @ step @ own, step @ step @ own),
+    ):
+        expected = cosine_similarity(near, far)[pairs]
+        np.testing.assert_allclose(found[f"node(x): {name}"], expected, atol=1e-5)

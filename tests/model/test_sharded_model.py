@@ -186,7 +186,7 @@ def test_vectors_give_the_candidates_that_they_do_in_one_task(name, nodes_per_ce
     vectors = np.random.default_rng(2).normal(size=(130, 4)).tolist()
     nodes = {"id": np.arange(130), "taste": [None, [np.nan] * 4, *vectors[2:]]}
     types = ["node"] if name == "plain" else ["user", "place"]
-    engine = engine_of(GRAPHS[name], shards=3, nodes=dict.fromkeys(types, nodes))
+    engine = engine_of(GRAPHS[name], shards=3, budget=1 << 19, nodes=dict.fromkeys(types, nodes))
     plan = Supervised(features=["default", "node(taste)"]).planned(engine.schema, engine.statistics)
 
     pairs, features = candidates_on_shards(engine, plan)

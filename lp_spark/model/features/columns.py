@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
+from lp_spark.engine.sharded.in_task import InTask
 from lp_spark.errors import InputError, unknown
 from lp_spark.graph.schema import RelationSchema
 from lp_spark.graph.view import GraphView
@@ -13,6 +15,7 @@ from lp_spark.kernels.adjacency import Adjacency
 from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.measures.base import Measure
 from lp_spark.model.features.plan import PAIR_TABLE, FeaturePlan, Named
+from lp_spark.model.features.smoothing import ROUNDS, added, smooth, smoothed_features
 
 Extra = Callable[[Indices, Indices], Named]
 
@@ -22,6 +25,7 @@ def extra_features(view: GraphView, plan: FeaturePlan) -> list[Extra]:
         *(_measure(view, measure) for measure in plan.measures),
         *(_node_column(view, column) for column in plan.node_columns),
         *(_pair_column(view, column) for column in plan.pair_columns),
+        *(_smoothed(view, column) for column in plan.smoothed(view.target)),
     ]
 
 
@@ -79,18 +83,36 @@ def of_node_values(name: str, ends: Mapping[str, Floats]) -> Named:
             yield from of_entries(f"{name}: {side}", values)
 
 
+def _node_rows(view: GraphView, node_type: str, column: str) -> Floats:
+    name = f"node({column})"
+    return view.remember(
+        (node_type, name), lambda: as_rows(view.attribute(node_type, column), name)
+    )
+
+
 def _node_column(view: GraphView, column: str) -> Extra:
     name, types = f"node({column})", end_types(view.target)
     listed = {side: _node_columns(view, node_type) for side, node_type in types.items()}
-    sides = {
-        side: as_rows(view.attribute(types[side], column), name)
-        for side in sides_with(column, listed)
-    }
+    sides = {side: _node_rows(view, types[side], column) for side in sides_with(column, listed)}
 
     def named(src: Indices, dst: Indices) -> Named:
         return of_node_values(
             name, {side: values[src if side == "source" else dst] for side, values in sides.items()}
         )
+
+    return named
+
+
+def _smoothed(view: GraphView, column: str) -> Extra:
+    own, job = _node_rows(view, view.target.src_type, column), InTask(view)
+    shard = cache(lambda: job.shard(*smooth(job, column, own.shape[1])))
+
+    def named(src: Indices, dst: Indices) -> Named:
+        source, target = (
+            [own[end], *(added(shard(), column, end) if len(end) else [own[end]] * ROUNDS)]
+            for end in (src, dst)
+        )
+        return smoothed_features(column, source, target)
 
     return named
 

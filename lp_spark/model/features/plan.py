@@ -93,6 +93,10 @@ class FeaturePlan:
         """No fold changes these."""
         return [each for each in self.similar if each.column]
 
+    def smoothed(self, target: RelationSchema) -> list[str]:
+        """The columns of vectors that are smoothed along the links, which takes one type."""
+        return [each.column for each in self.similar if each.column and not target.bipartite]
+
     def for_graph(
         self, target: RelationSchema, vectors: Collection[tuple[str, str]] = ()
     ) -> "FeaturePlan":

@@ -19,6 +19,13 @@ from lp_spark.kernels.compiled import Floats, Indices
 from lp_spark.kernels.sparse_rows import SparseRows
 from lp_spark.model.features import columns
 from lp_spark.model.features.plan import PAIR_TABLE, FeaturePlan, Named
+from lp_spark.model.features.smoothing import (
+    ROUNDS,
+    added,
+    smooth,
+    smoothed_features,
+    smoothed_kind,
+)
 
 _STAGE = "read columns"
 
@@ -28,16 +35,17 @@ class Columns(NamedTuple):
 
     of_nodes: Mapping[str, Mapping[str, int]]
     of_pairs: Mapping[str, int]
+    smoothed: list[str]
 
     @staticmethod
     def of(job: Stages, plan: FeaturePlan) -> tuple["Columns", list[Messages]]:
         """With the pair table's rows, at their targets' shards. Faults in a column surface here."""
         of_nodes = _node_widths(job, plan.node_columns) if plan.node_columns else {}
-        table = job.engine.tables.get(PAIR_TABLE)
+        table, smoothed = job.engine.tables.get(PAIR_TABLE), plan.smoothed(job.schema.target)
         for column in plan.pair_columns:
             columns.require_pair_column(column, None if table is None else table.schema.names)
         if table is None or not plan.pair_columns:
-            return Columns(of_nodes, {}), []
+            return Columns(of_nodes, {}, smoothed), []
         with job.freeing() as results:
             pairs, rows = read_pairs(job, table)
             found = job.at_shards(_STAGE, partial(_survey_pairs, plan.pair_columns), rows)
@@ -46,7 +54,17 @@ class Columns(NamedTuple):
                 for each in plan.pair_columns
             }
             results.append(job.at_shards(_STAGE, partial(_send_pairs, widths), pairs.blocks, rows))
-        return Columns(of_nodes, widths), results
+        return Columns(of_nodes, widths, smoothed), results
+
+    def smooth(self, job: Stages) -> list[Messages]:
+        widths = {each: self.of_nodes[each]["source"] for each in self.smoothed}
+        return [found for each, width in widths.items() for found in smooth(job, each, width)]
+
+    @property
+    def kinds(self) -> list[str]:
+        """Of the blocks that `features` reads at the target's shard."""
+        rounds = (smoothed_kind(each, done) for each in self.smoothed for done in range(ROUNDS))
+        return [*(f"pair({each})" for each in self.of_pairs), *rounds]
 
     @property
     def names(self) -> list[str]:
@@ -61,6 +79,10 @@ class Columns(NamedTuple):
                 columns.of_entries(f"pair({each})", np.empty((0, width)))
                 for each, width in self.of_pairs.items()
             ),
+            *(
+                smoothed_features(each, *[[np.empty((0, 1))] * (1 + ROUNDS)] * 2)
+                for each in self.smoothed
+            ),
         ]
         return [name for features in named for name, _ in features]
 
@@ -68,7 +90,8 @@ class Columns(NamedTuple):
     def width(self) -> int:
         """How many numbers a pair's features are made from."""
         return sum(self.of_pairs.values()) + sum(
-            sum(each.values()) for each in self.of_nodes.values()
+            sum(sides.values()) * (1 + ROUNDS * (each in self.smoothed))
+            for each, sides in self.of_nodes.items()
         )
 
     def of_sources(self, span: range, shard: Shard) -> Iterator[Block]:
@@ -83,22 +106,41 @@ class Columns(NamedTuple):
                 yield Block.of_rows(
                     f"node({column})", SparseRows.of_nodes(own, **_by_entry(values))
                 )
+                for done, values in enumerate(
+                    added(shard, column, shard.local(own)) if column in self.smoothed else ()
+                ):
+                    yield Block.of_rows(
+                        f"source's {smoothed_kind(column, done)}",
+                        SparseRows.of_nodes(own, **_by_entry(values)),
+                    )
 
     def features(self, shard: Shard, src: Indices, dst: Indices) -> Named:
         """Of pairs that end at the shard, which was sent their sources' values."""
         sources, places = np.unique(src, return_inverse=True)
-        for column, sides in self.of_nodes.items():
-            ends = {
+
+        def sent(kind: str, width: int) -> Floats:
+            return _as_matrix(shard.stored(kind).take(sources), width)[places]
+
+        ends = {
+            column: {
                 side: _node_rows(shard, column, side, width, dst)
                 if side == "target"
-                else _as_matrix(shard.stored(f"node({column})").take(sources), width)[places]
+                else sent(f"node({column})", width)
                 for side, width in sides.items()
             }
-            yield from columns.of_node_values(f"node({column})", ends)
+            for column, sides in self.of_nodes.items()
+        }
+        for column, own in ends.items():
+            yield from columns.of_node_values(f"node({column})", own)
         for column in self.of_pairs:
             yield from columns.of_entries(
                 f"pair({column})", self.pair_sums(shard, column, src, dst)
             )
+        for column in self.smoothed:
+            near, far = ends[column]["source"], ends[column]["target"]
+            kinds = (f"source's {smoothed_kind(column, done)}" for done in range(ROUNDS))
+            source = [near, *(sent(kind, near.shape[1]) for kind in kinds)]
+            yield from smoothed_features(column, source, [far, *added(shard, column, dst)])
 
     def pair_sums(self, shard: Shard, column: str, src: Indices, dst: Indices) -> Floats:
         sources, places = np.unique(src, return_inverse=True)

@@ -84,8 +84,12 @@ def walk(
         read = partial(_read, features, view.columns, view.factors, offered, wave.within)
         inputs = wave.sources, *wave.masks, *fronts, *(each.only(_GIVEN) for each in given)
         if view.columns.of_nodes:
+            send, held = (
+                partial(view.columns.of_sources, wave.span),
+                view.blocks.only(*view.columns.kinds).moved(),
+            )
             inputs += (
-                job.at_shards(_STAGE, partial(view.columns.of_sources, wave.span), wave.sources),
+                job.at_shards(_STAGE, send, wave.sources, *[held] * bool(view.columns.smoothed)),
             )
         rows = job.run(_STAGE, read, tiling, *inputs, resident=view.blocks)
         merge = partial(_merge, features, view.factors, candidates, use)

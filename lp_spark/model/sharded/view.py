@@ -43,12 +43,18 @@ class ShardedView(NamedTuple):
     def of(job: Stages, plan: FeaturePlan) -> "ShardedView":
         routes = Routes(job.schema, plan)
         with job.freeing() as results:
-            columns, pairs = Columns.of(job, plan)
+            columns, values = Columns.of(job, plan)
+            values += columns.smooth(job)
             factors, job = Factors.of(job, plan.rank), on_shards(job, plan.similar)
             totals, facts = find_facts(job, routes)
             counted = job.at_shards(_STAGE, partial(_count, routes, totals.clocks), links=True)
             written = job.at_shards(
-                _STAGE, partial(_write, routes, totals), counted, facts, *pairs, links=True
+                _STAGE,
+                partial(_write, routes, totals, columns.kinds),
+                counted,
+                facts,
+                *values,
+                links=True,
             )
             results.append(job.placed(_STAGE, written))
         features = PairFeatures(routes, totals, tuple(columns.names))
@@ -80,8 +86,8 @@ def _count(routes: Routes, clocks: Clocks, shard: Shard) -> Iterator[Block]:
             )
 
 
-def _write(routes: Routes, totals: Totals, shard: Shard) -> Iterator[Block]:
-    for kind in (FACTS, *(f"pair({each})" for each in routes.plan.pair_columns)):
+def _write(routes: Routes, totals: Totals, kinds: list[str], shard: Shard) -> Iterator[Block]:
+    for kind in (FACTS, *kinds):
         yield from shard.blocks(kind)
     for number, hop in enumerate(routes.hops):
         yield from shard.blocks(f"{DEGREES} {number}")
