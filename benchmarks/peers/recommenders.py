@@ -64,7 +64,7 @@ def ease(matrix: sparse.csr_matrix, k: int, regularization: float) -> np.ndarray
 
 
 def settings_of_als() -> Iterator[Recommender]:
-    for factors, alpha, regularization in product((16, 32, 64), (1, 3, 10), (1, 10, 30)):
+    for factors, alpha, regularization in product((16, 32, 64), (2, 4, 10), (10, 30, 60, 100)):
         yield partial(als, factors=factors, alpha=alpha, regularization=regularization)
 
 

@@ -15,7 +15,7 @@ from benchmarks.peers import recommenders
 
 _TYPES = {"src_type": "user", "dst_type": "item"}
 _MEASURES = ("item_knn", "rp3", "als", "adamic_adar", "supervised")
-_MLLIB_ON_GOWALLA = {"alpha": 30.0, "regParam": 0.3}  # chosen on a fifth of the training links
+_MLLIB_ON_GOWALLA = {"alpha": 100.0, "regParam": 3.0}  # chosen on a fifth of the training links
 
 
 def run(bench: Bench) -> None:

@@ -15,7 +15,7 @@ from lp_spark.measures.parameters import require_count, require_range, require_s
 from lp_spark.measures.paths import Nearest, PathLeg, PathMeasure
 
 _MOST_NEIGHBORS = 1_000
-# On links held out of two catalogues' training sets, these and the defaults did well on both.
+# On links held out of three catalogues' training sets, these and the defaults did well on all.
 _OF_USER, _OF_OWN_ITEM = 0.5, 0.8
 _BYTES_PER_NEIGHBOUR = 36  # as found, as sent to the tasks, and backwards
 
@@ -60,7 +60,7 @@ class ItemKNN(PathMeasure):
 
     kind: ClassVar[str] = "item_knn"
     neighbors: int = 100
-    beta: float = 0.6
+    beta: float = 0.45
     shrink: float = 10.0
     weighted: bool | None = None
 

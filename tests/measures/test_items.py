@@ -42,7 +42,7 @@ def chances(matrix):
     return matrix / matrix.sum(axis=1, keepdims=True)
 
 
-def likeness(links, beta=0.6, shrink=10):
+def likeness(links, beta=0.45, shrink=10):
     shrunk = links.sum(axis=0) + shrink
     shared = links.T @ (links / np.sqrt(links.sum(axis=1, keepdims=True)))
     return shared / shrunk[:, None] ** 0.8 / shrunk**beta

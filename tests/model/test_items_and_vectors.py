@@ -41,7 +41,7 @@ def test_low_rank_features_are_products_of_singular_vectors():
 
 def test_similar_items_add_up_the_likeness_of_a_users_own():
     users, items = LINKS.sum(axis=1), LINKS.sum(axis=0) + 10
-    likeness = (LINKS.T / np.maximum(users, 1) ** 0.5) @ LINKS / items[:, None] ** 0.8 / items**0.6
+    likeness = (LINKS.T / np.maximum(users, 1) ** 0.5) @ LINKS / items[:, None] ** 0.8 / items**0.45
     np.fill_diagonal(likeness, 0)
     likeness *= likeness >= np.sort(likeness)[:, [-5]]
 
