@@ -63,7 +63,7 @@ def _gowalla(bench: Bench) -> None:
         recommenders.lists(pd.read_parquet(links), peer, 20).to_parquet(output)
 
     jobs = {measure: partial(ours, measure) for measure in ("item_knn", "supervised")}
-    jobs |= {f"MLlib's ALS, rank {rank}": partial(theirs, rank) for rank in (64, 128, 256)}
+    jobs |= {f"MLlib's ALS, rank {rank}": partial(theirs, rank) for rank in (64, 128)}
     for name, job in jobs.items():
         if bench.wants(row := f"Gowalla, {name}"):
             seconds, answer = bench.time(job, name)

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 import lp_spark as lp
@@ -49,18 +50,22 @@ def _papers_without_links(bench: Bench) -> None:
 
 
 def _within_a_budget(bench: Bench) -> None:
-    """A million nodes with 128 numbers each, which is more than twice the budget."""
-    network = Network(bench, 10_000_000)
-    if bench.wants(row := f"cosine in 200m, {network}"):
-        entries = F.transform(
-            F.sequence(F.lit(1), F.lit(128)), lambda at: (F.hash("id", at) / 2**31).cast("float")
-        )
-        ids = network.read().select(F.explode(F.array("src", "dst")).alias("id")).distinct()
-        nodes = network.stored("vectors", lambda: ids.withColumn("x", entries))
-        used = footprint.of(partial(_rank, network.path, nodes, network.sources(10_000)), "3g")
-        bench.report(row, {"Seconds": used.seconds, "Largest worker (MB)": used.worker / 1e6})
+    """Each node has 128 numbers. On 10 M links, they are more than twice the budget."""
+    for measure, links in ((lp.Cosine("x"), 10_000_000), (_MODEL, 2_000_000)):
+        network = Network(bench, links)
+        if bench.wants(row := f"{measure.label} in 200m, {network}"):
+            nodes = network.stored("vectors", partial(_random_vectors, network))
+            job = partial(_rank, measure, network.path, nodes, network.sources(10_000))
+            used = footprint.of(job, "3g")
+            bench.report(row, {"Seconds": used.seconds, "Largest worker (MB)": used.worker / 1e6})
 
 
-def _rank(links: Path, nodes: Path, sources: Path, output: Path) -> None:
+def _random_vectors(network: Network) -> DataFrame:
+    ids = network.read().select(F.explode(F.array("src", "dst")).alias("id")).distinct()
+    entries = "transform(sequence(1, 128), at -> float(hash(id, at) / 2e9))"
+    return ids.withColumn("x", F.expr(entries))
+
+
+def _rank(measure: lp.Measure, links: Path, nodes: Path, sources: Path, output: Path) -> None:
     with lp.Graph.from_edges(links, nodes=nodes, task_memory="200m") as graph:
-        lp.top_k(graph, "cosine('x')", sources=sources).write.parquet(str(output))
+        lp.top_k(graph, measure, sources=sources).write.parquet(str(output))

@@ -23,6 +23,7 @@ _COLUMN = re.compile(r"(node|pair)\(\s*['\"]?(.+?)['\"]?\s*\)")
 
 _MLLIB = "pyspark.ml.classification"
 _BYTES_PER_LINK, _BYTES_PER_SIMILAR_NODE = 130, 90  # while training
+_COPIES_OF_VECTORS = 7  # in double precision, and for each round of smoothing
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class ModelSettings(Measure):
         plan = self.planned(schema, statistics)
         similar = sum(statistics.nodes[each.node_type] * each.k for each in plan.similar)
         own += _BYTES_PER_SIMILAR_NODE * similar
+        own += _COPIES_OF_VECTORS * statistics.table_bytes * bool(plan.by_vectors)
         return own + sum(each.working_bytes(schema, statistics) for each in plan.measures)
 
     def notes(self, schema: Schema) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import lp_spark as lp
 from lp_spark.engine.transport.blocks import NOTE
 from lp_spark.model.classifier import Sample
 from lp_spark.model.features.plan import FeaturePlan
@@ -41,3 +42,11 @@ def training_set(view, split, sources=400, parts=1, plan=None):
     tables = (block.table() for block in blocks if block.kind != NOTE)
     batches = [batch for table in tables for batch in table.to_batches()]
     return Sample.concatenate(list(map(Sample.from_arrow, batches))).in_order()
+
+
+def catalogue(spark):
+    """Users and items, and each item's vector, which says what group it belongs to."""
+    vectors = np.eye(15).repeat(10, axis=0) + np.random.default_rng(0).normal(0, 0.2, (150, 15))
+    items = spark.createDataFrame(list(enumerate(vectors.tolist())), "id long, x array<double>")
+    links = frame(spark, visits())
+    return lp.Graph.from_edges(links, nodes={"item": items}, src_type="user", dst_type="item")

@@ -19,6 +19,8 @@ from lp_spark.model.features.smoothing import ROUNDS, added, smooth, smoothed_fe
 
 Extra = Callable[[Indices, Indices], Named]
 
+_NUMBERS_AT_ONCE = 50_000  # so that their copies stay in the processor's cache
+
 
 def extra_features(view: GraphView, plan: FeaturePlan) -> list[Extra]:
     return [
@@ -107,12 +109,17 @@ def _smoothed(view: GraphView, column: str) -> Extra:
     own, job = _node_rows(view, view.target.src_type, column), InTask(view)
     shard = cache(lambda: job.shard(*smooth(job, column, own.shape[1])))
 
-    def named(src: Indices, dst: Indices) -> Named:
+    def of_some(src: Indices, dst: Indices) -> dict[str, Floats]:
         source, target = (
             [own[end], *(added(shard(), column, end) if len(end) else [own[end]] * ROUNDS)]
             for end in (src, dst)
         )
-        return smoothed_features(column, source, target)
+        return dict(smoothed_features(column, source, target))
+
+    def named(src: Indices, dst: Indices) -> Named:
+        count = len(src) * own.shape[1] // _NUMBERS_AT_ONCE + 1
+        parts = list(map(of_some, np.array_split(src, count), np.array_split(dst, count)))
+        return ((name, np.concatenate([part[name] for part in parts])) for name in parts[0])
 
     return named
 

@@ -47,20 +47,17 @@ def added(shard: Shard, column: str, nodes: Indices, rounds: int = ROUNDS) -> li
 
 def smoothed_features(column: str, source: list[Floats], target: list[Floats]) -> Named:
     """Each end has its own vectors, where NaN is missing, and then what each round added."""
-    ends = [
-        [_unit(np.nan_to_num(own) * np.isfinite(own).all(axis=1)[:, None]), *rest]
-        for own, *rest in (source, target)
-    ]
-    (near, around_near, *_), (far, around_far, *_) = ends
-    yield f"node({column}): source and target's neighbours", _cosine(near, around_far)
-    yield f"node({column}): target and source's neighbours", _cosine(around_near, far)
+    near, far = _unit(source[0]), _unit(target[0])
+    yield f"node({column}): source and target's neighbours", _cosine(near, target[1])
+    yield f"node({column}): target and source's neighbours", _cosine(source[1], far)
     for done in range(1, ROUNDS + 1):
-        near, far = near + ends[0][done], far + ends[1][done]
+        near, far = near + source[done], far + target[done]
         yield f"node({column}): smoothed cosine {done}", _cosine(near, far)
 
 
 def _unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(lengths_of(vectors), 1e-300)[:, None]
+    lengths = lengths_of(vectors)[:, None]
+    return np.divide(vectors, lengths, out=np.zeros(vectors.shape), where=lengths > 0)
 
 
 def _cosine(one: Floats, other: Floats) -> Floats:
