@@ -10,7 +10,7 @@ import pytest
 import lp_spark as lp
 from lp_spark.engine.jobs.routes import prepared
 from lp_spark.model.features.space import FeatureSpace
-from tests.model.networks import communities, frame
+from tests.model.networks import catalogue, communities, frame
 from tests.views import dense, engine_of, score, view_of
 
 SAVED = Path(__file__).parent / "saved"
@@ -54,6 +54,13 @@ def test_the_third_format_scores_as_it_did(spark):
     model = lp.load_model(SAVED / "format_3")
     scores = [score(VIEW, model, 0, other) for other in (7, 13, 150)]
     assert scores == pytest.approx([0.034542722, 0.070709523, 0.00039215211], rel=1e-4)
+
+
+def test_the_fourth_format_scores_as_it_did(spark):
+    pairs = frame(spark, np.array([(0, 2), (0, 7)]))
+    with catalogue(spark) as graph:
+        scores = lp.score_pairs(graph, pairs, lp.load_model(SAVED / "format_4")).toPandas()
+    assert sorted(scores.supervised) == pytest.approx([0.0050667326, 0.011840112], rel=1e-3)
 
 
 def test_an_old_model_is_refused_where_its_scores_would_change(model):

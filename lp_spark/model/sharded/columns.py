@@ -99,48 +99,41 @@ class Columns(NamedTuple):
         sources = own_sources(shard)
         sources = sources[(sources >= span.start) & (sources < span.stop)]
         for column, sides in self.of_nodes.items():
-            step = max(shard.layout.entries // sides.get("source", 1), 1)
+            step = max(shard.layout.entries // (1 + ROUNDS) // sides.get("source", 1), 1)
             for start in range(0, len(sources) * ("source" in sides), step):
                 own = sources[start : start + step]
-                values = _node_rows(shard, column, "source", sides["source"], shard.local(own))
-                yield Block.of_rows(
-                    f"node({column})", SparseRows.of_nodes(own, **_by_entry(values))
-                )
-                for done, values in enumerate(
-                    added(shard, column, shard.local(own)) if column in self.smoothed else ()
-                ):
-                    yield Block.of_rows(
-                        f"source's {smoothed_kind(column, done)}",
-                        SparseRows.of_nodes(own, **_by_entry(values)),
-                    )
+                places = shard.local(own)
+                parts = [_node_rows(shard, column, "source", sides["source"], places)]
+                parts += added(shard, column, places) if column in self.smoothed else []
+                values = np.hstack(parts)
+                counts = np.full(len(own), values.shape[1])
+                rows = SparseRows.of_counts(own, counts, weights=values.ravel())
+                yield Block.of_rows(f"node({column})", rows)
 
     def features(self, shard: Shard, src: Indices, dst: Indices) -> Named:
         """Of pairs that end at the shard, which was sent their sources' values."""
         sources, places = np.unique(src, return_inverse=True)
 
-        def sent(kind: str, width: int) -> Floats:
-            return _as_matrix(shard.stored(kind).take(sources), width)[places]
-
-        ends = {
-            column: {
-                side: _node_rows(shard, column, side, width, dst)
-                if side == "target"
-                else sent(f"node({column})", width)
-                for side, width in sides.items()
-            }
-            for column, sides in self.of_nodes.items()
-        }
-        for column, own in ends.items():
-            yield from columns.of_node_values(f"node({column})", own)
+        of_sources, of_targets = {}, {}
+        for column, sides in self.of_nodes.items():
+            ends = {}
+            if width := sides.get("source"):
+                sent = shard.stored(f"node({column})").take(sources).weights
+                parts = sent.reshape(len(sources), 1 + ROUNDS * (column in self.smoothed), width)
+                of_sources[column] = list(parts[places].swapaxes(0, 1))
+                ends["source"] = of_sources[column][0]
+            if width := sides.get("target"):
+                ends["target"] = of_targets[column] = _node_rows(
+                    shard, column, "target", width, dst
+                )
+            yield from columns.of_node_values(f"node({column})", ends)
         for column in self.of_pairs:
             yield from columns.of_entries(
                 f"pair({column})", self.pair_sums(shard, column, src, dst)
             )
         for column in self.smoothed:
-            near, far = ends[column]["source"], ends[column]["target"]
-            kinds = (f"source's {smoothed_kind(column, done)}" for done in range(ROUNDS))
-            source = [near, *(sent(kind, near.shape[1]) for kind in kinds)]
-            yield from smoothed_features(column, source, [far, *added(shard, column, dst)])
+            target = [of_targets[column], *added(shard, column, dst)]
+            yield from smoothed_features(column, of_sources[column], target)
 
     def pair_sums(self, shard: Shard, column: str, src: Indices, dst: Indices) -> Floats:
         sources, places = np.unique(src, return_inverse=True)
