@@ -1,17 +1,20 @@
 """The main figures of an evaluation, as a table in the terminal."""
 
+import re
 from collections.abc import Container, Iterable, Sequence
 
 from lp_spark.engine.run_log import note
 from lp_spark.evaluation.comparison import Comparison
 from lp_spark.evaluation.report import wording
 
+_BREAKS = re.compile(r" |(?<=\w{9})(?=@)")  # narrow headers leave room for names in 80 columns
+
 
 def show(comparisons: Sequence[Comparison]) -> None:
     """The main figures on standard output, and the protocol in the run summary."""
     for comparison in comparisons:
         metrics, verdict = wording.main_metrics(comparison), wording.verdict(comparison)
-        header = ["measure", *(wording.label(metric).replace(" ", "\n") for metric in metrics)]
+        header = ["measure", *(_BREAKS.sub("\n", wording.label(metric)) for metric in metrics)]
         rows = [
             (card.measure, *(wording.figure(card.metrics[metric].value) for metric in metrics))
             for card in comparison.ranked
