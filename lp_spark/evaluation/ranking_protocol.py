@@ -103,11 +103,11 @@ class RankingProtocol(Protocol):
         places, nodes, _, links = lists.take(sampled.links.degrees[lists.places] > 0)
         share = len(np.unique(nodes)) / self.catalogue
         card.metrics[f"catalogue_share@{LENGTH}"] = Estimate(share, np.array([share]))
+        served, of_entries, counts = np.unique(places, return_inverse=True, return_counts=True)
+        mean = float((np.bincount(of_entries, links) / counts).mean()) if len(nodes) else 0.0
+        card.metrics[f"popularity@{LENGTH}"] = Estimate(mean, np.array([mean]))
         if not len(nodes):
             return
-        served, of_entries, counts = np.unique(places, return_inverse=True, return_counts=True)
-        mean = float((np.bincount(of_entries, links) / counts).mean())
-        card.metrics[f"popularity@{LENGTH}"] = Estimate(mean, np.array([mean]))
         # Nodes are numbered by hash, so the first sources are a random choice.
         is_early = ranks_in_rows(offsets(counts)) <= _SAMPLE_LENGTH
         shown = is_early & np.isin(places, served[:_SAMPLE_SOURCES])

@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from lp_spark.cli.main import main
+from lp_spark.model import training
+from lp_spark.model.classifier import learners
+from lp_spark.model.training_set import Drawing
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,6 +43,13 @@ def checkout(spark, tmp_path, monkeypatch):
     files.setWorkingDirectory(before)
 
 
+@pytest.fixture
+def brief_training(monkeypatch):
+    """The pages train dozens of models, and only have to run."""
+    monkeypatch.setattr(learners, "_ROUNDS", 1)
+    monkeypatch.setattr(training, "Drawing", lambda plan, split, _: Drawing(plan, split, 1000))
+
+
 def run(command):
     program, *arguments = shlex.split(command, comments=True)
     if program == "python":
@@ -55,7 +65,7 @@ def blocks(page):
 
 @pytest.mark.manual
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, checkout):
+def test_examples_run(page, checkout, brief_training):
     names = {"__name__": "__main__"}
     for language, code in blocks(page):
         if language == "python":
