@@ -86,7 +86,7 @@ def _tasks() -> tuple[int, int]:
     context = (
         pyspark.SparkContext._active_spark_context if hasattr(pyspark, "SparkContext") else None
     )
-    if context is None:  # over Spark Connect
+    if context is None or getattr(context, "_jsc", None) is None:  # Connect, or still starting
         return 0, 0
     tracker = context.statusTracker()
     stages = [info for each in tracker.getActiveStageIds() if (info := tracker.getStageInfo(each))]
