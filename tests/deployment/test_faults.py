@@ -95,13 +95,14 @@ def test_fifty_calls_leave_nothing_behind(spark, data):
 
     context = spark.sparkContext
     cached = set(context._jsc.getPersistentRDDs().keySet())  # Delta caches its logs
+    checkpoints = context.getCheckpointDir()
     calls(10)
     before = megabytes_in_use(spark)
     calls(50)
     growth = megabytes_in_use(spark) - before
 
     assert set(context._jsc.getPersistentRDDs().keySet()) <= cached
-    assert context.getCheckpointDir() is None
+    assert context.getCheckpointDir() == checkpoints
     assert growth.max() < 100, growth
 
 
